@@ -25,29 +25,29 @@ DEVICE float modulo(float a, float b) {
 // Too long to repeat for every element of a tile.
 __device__ __noinline__ inline float power(float a, float b) { return powf(a, b); }
 
-// The fraction of 1 / (2 pi), after a word of zeros.
-__device__ const unsigned kTurnBits[] = {0, 0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410};
+// For each exponent of an angle, the fraction of a turn that its last bit stands for, in 64 bits.
+struct TurnFractions {
+  unsigned long long of[256]{};
 
-// The same angle within pi of zero, for one of at least 2^18. Only the bits that make the fraction of a turn count.
-DEVICE float near_angle(float x) {
-  const unsigned bits = __float_as_uint(x), first = (bits >> 23 & 255) - 118;
-  const unsigned* words = kTurnBits + first / 32;
-  const unsigned long long pair = static_cast<unsigned long long>(words[0]) << 32 | words[1];
-  const unsigned long long window = pair << first % 32 | static_cast<unsigned long long>(words[2]) << first % 32 >> 32;
-  const int turn = static_cast<int>(window * ((bits & 0x7FFFFF) | 0x800000) >> 32);
-  return static_cast<float>(turn) * (x < 0 ? -1.46291808e-9F : 1.46291808e-9F) + x * 0;
-}
+  constexpr TurnFractions() {
+    constexpr unsigned kInverseTurn[] = {0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410};
+    for (int bit = 0, exponent = 87; exponent < 256; ++bit, ++exponent)
+      of[exponent] = of[exponent - 1] * 2 + (kInverseTurn[bit / 32] >> (31 - bit % 32) & 1);
+  }
+};
+static __device__ constexpr TurnFractions kTurnFractions;
 
-// sin(x + pi / 2) if `cosine`. Takes off the nearest multiple of pi in three parts, then applies a polynomial.
+// sin(x + pi / 2) if `cosine`. Whole turns overflow out of an integer, so no angle is too large and none needs a branch.
 DEVICE float shifted_sine(float x, bool cosine) {
-  if (fabsf(x) > 4e5F) x = near_angle(x);
-  constexpr float kRounder = 12582912.0F;  // adding it leaves a whole number in the low bits
-  const float rounded = cosine ? fmaf(x, 0.318309886F, 0.5F) + kRounder : fmaf(x, 0.318309886F, kRounder);
-  const float k = subtract(rounded, kRounder) - (cosine ? 0.5F : 0.0F);
-  const float r = fmaf(k, 3.43024899e-15F, fmaf(k, 8.74227766e-8F, fmaf(k, -3.14159274F, x))), s = r * r;
+  constexpr unsigned kQuarterTurn = 1U << 30;
+  const unsigned bits = __float_as_uint(x);
+  const unsigned turn = static_cast<unsigned>(kTurnFractions.of[bits >> 23 & 255] * ((bits & 0x7FFFFF) | 0x800000) >> 32) +
+                        (cosine ? kQuarterTurn : 0);
+  const float from_half_turn = fmaf(static_cast<float>(static_cast<int>(turn * 2)), 7.31459039e-10F, x * 0);
+  const float r = !cosine && fabsf(x) < 1 ? fabsf(x) : from_half_turn, s = r * r;
   const float y =
       fmaf(r * s, fmaf(s, fmaf(s, fmaf(s, 2.5875057e-6F, -1.98017668e-4F), 8.33296812e-3F), -0.166666562F), r);
-  return __uint_as_float(__float_as_uint(y) ^ __float_as_uint(rounded) << 31);
+  return __uint_as_float(__float_as_uint(y) ^ (((turn + kQuarterTurn) ^ (cosine ? 0 : bits)) & 1U << 31));
 }
 DEVICE float sine(float x) { return shifted_sine(x, false); }
 DEVICE float cosine(float x) { return shifted_sine(x, true); }

@@ -116,3 +116,38 @@ DEVICE void merge_lanes(State (&states)[Count]) {
     for (State& state : states) state = Reducer::merge(state, shuffle_xor(state, bit));
   }
 }
+
+// The same, but lanes trade halves of their states while those divide, which takes far fewer merges. Each result ends
+// up with one lane, which writes it to `results`.
+template <class Reducer, int Lanes, class State, int Count>
+DEVICE void merge_lanes_into(State* results, State (&states)[Count]) {
+  if constexpr (Lanes != 0 && Count % 2 == 0) {
+    constexpr int kBit = Lanes & -Lanes, kHalf = Count / 2;
+    const bool odd = (lane_index() & kBit) != 0;
+    State half[kHalf];
+#pragma unroll
+    for (int i = 0; i < kHalf; ++i) {
+      const State low = states[i], high = states[kHalf + i];
+      half[i] = Reducer::merge(odd ? high : low, shuffle_xor(odd ? low : high, kBit));
+    }
+    merge_lanes_into<Reducer, Lanes - kBit>(results + (odd ? kHalf : 0), half);
+  } else {
+    merge_lanes<Reducer, Lanes>(states);
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      if ((lane_index() & Lanes) == 0) results[i] = states[i];
+  }
+}
+
+// Merges `Parts` arrays of `Count` states, which lie end to end, with a team's threads.
+template <class Reducer, int Parts, int Count, int Threads, class State>
+DEVICE void merge_parts(State* merged, const State* parts, int thread) {
+#pragma unroll
+  for (int first = 0; first < Count; first += Threads) {
+    const int i = min(first + thread, Count - 1);
+    State state = parts[i];
+#pragma unroll
+    for (int part = 1; part < Parts; ++part) state = Reducer::merge(state, parts[part * Count + i]);
+    if (first + thread < Count) merged[i] = state;
+  }
+}

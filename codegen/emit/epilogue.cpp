@@ -161,34 +161,31 @@ class EpilogueEmitter {
     const std::string& array = arrays_.at(node.id);
     Int lanes = 0;
     for (const Digit& digit : newly_dropped(node, Level::Lane)) lanes |= (digit.count - 1) * digit.radix;
-    if (lanes != 0) code_.line("merge_lanes<{}, {:#07b}>({});", reducer_of(node), lanes, array);
+    const Digits warps = renumbered(newly_dropped(node, Level::Warp));
+    if (warps.empty()) {
+      if (lanes != 0) code_.line("merge_lanes<{}, {:#07b}>({});", reducer_of(node), lanes, array);
+      return;
+    }
 
-    const Digits warps = newly_dropped(node, Level::Warp);
-    if (warps.empty()) return;
-    const Digits kept_lanes = renumbered(map_.kept(Level::Lane, node.block));
-    const Int count = count_of(registers(node));
-    Digits partners_first = warps;  // so that one vector load takes the states that a thread merges
-    for (const Digit& digit : kept_lanes) partners_first.push_back(digit);
-    for (const Digit& digit : map_.kept(Level::Warp))
-      if (!holds(warps, digit)) partners_first.push_back(digit);
-    partners_first = renumbered(partners_first);
-    const auto slot = [&](const Position& position) {
-      return fmt::format("states[r * {} + {}]", count_of(partners_first), position.number(partners_first).text());
-    };
+    // Threads that differ in any other digit have states of their own.
+    Digits others;
+    for (const Level level : {Level::Lane, Level::Warp})
+      for (const Digit& digit : map_.kept(level))
+        if (!holds(newly_dropped(node, level), digit)) others.push_back(digit);
+    others = renumbered(others);
+    const Int count = count_of(registers(node)), all = count * count_of(others);
+    const Coord mine = thread_.number(others) * count;
     const auto block = code_.open("");
-    code_.line("auto* const states = {};", scratch(schedule_, type_of(node.id), 0));
-    {
-      const auto loop = code_.loop("r", count);
-      code_.line("if ({}) {} = {}[r];", or_true(is_owner(map_, node, Level::Lane)), slot(thread_), array);
-    }
+    code_.line("auto* const parts = {};", scratch(schedule_, type_of(node.id), 0));
+    code_.line("auto* const merged = {};", scratch(schedule_, type_of(node.id), merge_scratch(site_, region_).parts));
+    code_.line("merge_lanes_into<{}, {:#07b}>({}, {});", reducer_of(node), lanes,
+               plus("parts", (thread_.number(warps) * all + mine).text()), array);
     code_.write(sync_team(map_));
-    {
-      const auto loop = code_.loop("r", count);
-      const auto partners = code_.loop("other", count_of(warps));
-      code_.line("const auto state = {};", slot(thread_.without(warps).with(renumbered(warps), "other")));
-      code_.line("{0}[r] = other == 0 ? state : {1}::merge({0}[r], state);", array, reducer_of(node));
-    }
+    code_.line("merge_parts<{}, {}, {}, {}>(merged, parts, warp * 32 + lane);", reducer_of(node), count_of(warps), all,
+               map_.size(Level::Warp) * 32);
     code_.write(sync_team(map_));
+    const auto loop = code_.loop("r", count);
+    code_.line("{}[r] = merged[{}];", array, plus(mine.base, "r"));
   }
 
   KernelWriter& kernel_;

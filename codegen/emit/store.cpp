@@ -17,7 +17,7 @@ class StoreEmitter {
         plan_(schedule.stores[number]),
         node_(*schedule.region.find(schedule.region.sinks[number].id)),
         buffer_(kernel.write(to_.buffer)),
-        scratch_at_(merge_scratch_bytes(kernel.site, schedule.region)) {
+        scratch_at_(merge_scratch(kernel.site, schedule.region).bytes()) {
     for (std::size_t earlier = 0; earlier < number; ++earlier) scratch_at_ += schedule.stores[earlier].shared_bytes;
   }
 

@@ -43,7 +43,7 @@ Access access_of(const Graph& graph, const Buffers& buffers, const std::vector<N
     } else if (const auto* map = node.as<Map>(); map && varies) {
       access.instructions += info(map->op).instructions;
       access.special_functions += info(map->op).special_functions;
-      access.branches |= map->op == Op::Sin || map->op == Op::Cos || map->op == Op::Pow;
+      access.branches |= map->op == Op::Pow;
     }
     if (node.is<Patches>()) {
       access.instructions += kPatchInstructions;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace convfuse {
 namespace {
@@ -59,15 +60,21 @@ class Counter {
         per_step(from, registers(from) * reducer.element_special + (reducer.words > 1 ? 2 * states : 0));
     cost.registers += states * reducer.words * (carried ? 1 : rates_.state_registers);
 
-    const double shuffles = per_step(
-        node, states * std::log2(real(map_.size(Level::Lane, from.block) / map_.size(Level::Lane, node.block))));
-    cost.instructions += shuffles * (reducer.words + reducer.merge);
-    cost.shared_cycles += shuffles * reducer.words * 1.5;
-    if (const double warps = real(map_.size(Level::Warp, from.block) / map_.size(Level::Warp, node.block)); warps > 1) {
-      cost.instructions += per_step(node, states * (1 + warps * (1 + reducer.merge)));
-      cost.shared_cycles += per_step(node, states * (1 + warps));
-      cost.stalls += per_step(node, 2 * rates_.barrier);
+    const auto merged = [&](Level level) { return map_.size(level, from.block) / map_.size(level, node.block); };
+    const double warps = real(merged(Level::Warp));
+    double shuffles = 0, selects = 0, left = states;
+    for (Int lanes = merged(Level::Lane); lanes > 1; lanes /= 2) {
+      if (warps > 1 && std::fmod(left, 2) == 0) selects += std::exchange(left, left / 2);
+      shuffles += left;
     }
+    cost.instructions += per_step(node, shuffles * (reducer.words + reducer.merge) + selects * reducer.words);
+    cost.shared_cycles += per_step(node, shuffles * reducer.words * 1.5);
+    if (warps == 1) return;
+    const double merges = std::ceil(states / real(merged(Level::Lane)) / warps) * warps;
+    const double accesses = left + merges + std::ceil(states * reducer.words / 4);
+    cost.instructions += per_step(node, accesses + merges * reducer.merge);
+    cost.shared_cycles += per_step(node, accesses * 2);
+    cost.stalls += per_step(node, 3 * rates_.barrier);
   }
 
   void add_store(const Sink& sink, const StorePlan& plan) {

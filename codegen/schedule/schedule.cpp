@@ -162,7 +162,7 @@ bool plan_shared_memory(const Site& site, Schedule& schedule) {
 bool plan_stores(const Site& site, Schedule& schedule) {
   const Knobs& knobs = schedule.knobs;
   const Region& region = schedule.region;
-  schedule.scratch_bytes = merge_scratch_bytes(site, region);
+  schedule.scratch_bytes = merge_scratch(site, region).bytes();
   if (const auto& gather = schedule.gather) {
     // The tile goes to shared memory as any sink would go to global memory.
     const Placed tile{.shape = region.map.extent};

@@ -149,19 +149,21 @@ StorePlan plan_store(const TileMap& map, const Placed& node, const Destination& 
   return StorePlanner(map, node, to).plan(knobs);
 }
 
-Int merge_scratch_bytes(const Site& site, const Region& region) {
+MergeScratch merge_scratch(const Site& site, const Region& region) {
   const TileMap& map = region.map;
-  Int bytes = 0;
+  MergeScratch scratch;
   for (const Placed& node : region.nodes) {
     const auto* reduce = site.graph[node.id].as<Reduce>();
     if (!reduce || !node.needed) continue;
     const Dims& before = region.find(site.graph[node.id].operands[0])->block;
-    if (map.size(Level::Warp, node.block) == map.size(Level::Warp, before)) continue;
-    const Int states =
-        map.size(Level::Register, node.block) * map.size(Level::Lane, node.block) * map.size(Level::Warp);
-    bytes = std::max(bytes, states * size_of(state_of(reduce->reducer)));
+    const auto merged = [&](Level level) { return map.size(level, before) / map.size(level, node.block); };
+    if (merged(Level::Warp) == 1) continue;
+    const Int states = map.size(Level::Register, node.block) * map.size(Level::Warp) * 32 / merged(Level::Lane);
+    const Int bytes = states * size_of(state_of(reduce->reducer));
+    scratch.parts = std::max(scratch.parts, round_up(bytes, 16));
+    scratch.results = std::max(scratch.results, round_up(bytes / merged(Level::Warp), 16));
   }
-  return round_up(bytes, 16);
+  return scratch;
 }
 
 }  // namespace convfuse

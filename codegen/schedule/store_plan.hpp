@@ -28,7 +28,13 @@ struct StorePlan {
 
 StorePlan plan_store(const TileMap& map, const Placed& node, const Destination& to, const Knobs& knobs);
 
-/// The shared memory that a team needs to merge reductions between its warps.
-Int merge_scratch_bytes(const Site& site, const Region& region);
+/// The shared memory that a team needs to merge reductions between its warps, in bytes. All its reductions keep the two
+/// apart in the same way, so that one's parts never overwrite another's results.
+struct MergeScratch {
+  Int parts = 0, results = 0;
+
+  Int bytes() const { return parts + results; }
+};
+MergeScratch merge_scratch(const Site& site, const Region& region);
 
 }  // namespace convfuse
