@@ -44,7 +44,8 @@ class Timings {
       std::optional<Schedule> schedule = make_schedule(site, to_knobs(tuning.at(site.name)));
       if (!schedule) return schedule;
       std::string work = fmt::format("{} {} {} {}", target.arch, spec.name(), site.name, site.input.bytes);
-      work += fmt::format(" {} {}", site.graph.size(), schedule->knobs.recompute);
+      work += fmt::format(" {} {} {} {}", site.graph.size(), schedule->knobs.recompute, schedule->follower != nullptr,
+                          schedule->knobs.stage_input);
       if (const double ms = site_ms[site.name]; ms > kShortestMs) {
         Group& group = groups.try_emplace(work, Group{site}).first->second;
         double& least = group.timed.try_emplace(schedule->knobs, *schedule, ms).first->second.second;

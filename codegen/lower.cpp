@@ -30,10 +30,14 @@ std::vector<Emitted> emit(const std::vector<Scheduled>& scheduled) {
       kernels.push_back(std::move(emitted));
       kernels.back().kernel.estimated_ms = estimated_ms;
     };
-    const double packing_ms = streaming_ms(
-        site.target, conv.packed < 0 ? 0 : 2.0 * static_cast<double>((*site.buffers)[conv.packed].bytes()));
-    if (conv.magnitudes >= 0) add(emit_magnitudes(site, name + "_magnitudes", conv), packing_ms);
-    if (conv.packed >= 0) add(emit_packing(site, schedule, name + "_packing", conv), packing_ms);
+    const auto packing_ms = [&](int packed) {
+      return streaming_ms(site.target, packed < 0 ? 0 : 2 * real((*site.buffers)[packed].bytes()));
+    };
+    if (conv.magnitudes >= 0) add(emit_magnitudes(site, name + "_magnitudes", conv), packing_ms(conv.packed));
+    if (conv.packed >= 0) add(emit_packing(site, schedule, name + "_packing", conv), packing_ms(conv.packed));
+    if (const int packed = conv.follower_packed; packed >= 0 && !schedule.redoes)
+      add(emit_packing(*site.follower, *schedule.follower, name + "_follower_packing", {.packed = packed}),
+          packing_ms(packed));
     add(emit_kernel(site, schedule, name, conv),
         schedule.redoes ? streaming_ms(site.target, 0) : estimate(site, schedule).kernel_ms);
   }

@@ -29,7 +29,7 @@ __device__ __noinline__ inline float power(float a, float b) { return powf(a, b)
 struct TurnFractions {
   unsigned long long of[256]{};
 
-  constexpr TurnFractions() {
+  __device__ constexpr TurnFractions() {
     constexpr unsigned kInverseTurn[] = {0x28BE60DB, 0x9391054A, 0x7F09D5F4, 0x7D4D3770, 0x36D8A566, 0x4F10E410};
     for (int bit = 0, exponent = 87; exponent < 256; ++bit, ++exponent)
       of[exponent] = of[exponent - 1] * 2 + (kInverseTurn[bit / 32] >> (31 - bit % 32) & 1);
@@ -37,12 +37,14 @@ struct TurnFractions {
 };
 static __device__ constexpr TurnFractions kTurnFractions;
 
-// sin(x + pi / 2) if `cosine`. Whole turns overflow out of an integer, so no angle is too large and none needs a branch.
+// sin(x + pi / 2) if `cosine`. Whole turns overflow out of an integer, so no angle is too large and none needs a
+// branch.
 DEVICE float shifted_sine(float x, bool cosine) {
   constexpr unsigned kQuarterTurn = 1U << 30;
   const unsigned bits = __float_as_uint(x);
-  const unsigned turn = static_cast<unsigned>(kTurnFractions.of[bits >> 23 & 255] * ((bits & 0x7FFFFF) | 0x800000) >> 32) +
-                        (cosine ? kQuarterTurn : 0);
+  const unsigned turn =
+      static_cast<unsigned>(kTurnFractions.of[bits >> 23 & 255] * ((bits & 0x7FFFFF) | 0x800000) >> 32) +
+      (cosine ? kQuarterTurn : 0);
   const float from_half_turn = fmaf(static_cast<float>(static_cast<int>(turn * 2)), 7.31459039e-10F, x * 0);
   const float r = !cosine && fabsf(x) < 1 ? fabsf(x) : from_half_turn, s = r * r;
   const float y =

@@ -2,6 +2,7 @@
 
 struct Tile {
   int n, c, d, h, w;  // its index along each axis
+  int k = 0;          // and among the parts of a split sum
 };
 
 DEVICE int lane_index() { return static_cast<int>(threadIdx.x % 32); }

@@ -29,9 +29,10 @@ DEVICE TapRange taps_in_range(int taps, int spacing, int low, int high, int size
 template <int Slices>
 struct Stages {
   TapRange d, h, w;
+  int first_slice = 0;
 
   DEVICE int count() const { return d.count * h.count * w.count * Slices; }
-  DEVICE Stage first() const { return {d.first, h.first, w.first, 0}; }
+  DEVICE Stage first() const { return {d.first, h.first, w.first, first_slice}; }
   DEVICE void advance(Stage& stage) const {
     if (w.wraps(stage.w) && h.wraps(stage.h) && d.wraps(stage.d) && Slices > 1) ++stage.slice;
   }

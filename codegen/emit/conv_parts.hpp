@@ -10,6 +10,16 @@ namespace convfuse {
 /// The direct main loop: `accumulate`.
 void emit_direct_loop(KernelWriter& kernel, const Schedule& schedule);
 
+/// What templates/pipeline.cuh, and what templates/follower.cuh, need to know of the threads and shared memory.
+void emit_pipeline_constants(Code& code, const Site& site, const Schedule& schedule);
+void emit_follower_constants(Code& code, const Schedule& schedule);
+
+/// `prologue`: what a block puts in shared memory before its roles part, such as tables and resident weights.
+void emit_prologue(KernelWriter& writer, const Schedule& schedule);
+
+/// `packed_weights`, which finds a tile's in the buffer `packed`.
+void emit_packed_weights(KernelWriter& writer, const Schedule& schedule, int packed);
+
 /// `load_box`, and `prefetch_box` if it is used.
 void emit_loader(KernelWriter& kernel, const Schedule& schedule);
 

@@ -76,6 +76,7 @@ class EpilogueEmitter {
   void emit_carried() {
     code_.write("");
     const auto body = code_.open("struct Carried", "};");
+    if (schedule_.follower) code_.line("Following<next::Follower> following;");
     std::string clears;
     for (const Placed& node : region_.nodes) {
       if (!is_carried(node)) continue;
@@ -96,8 +97,13 @@ class EpilogueEmitter {
     for (std::size_t i = 0; i < region_.sinks.size(); ++i) {
       const Placed& node = *region_.find(region_.sinks[i].id);
       const ValueAt value = [&](const Position& position) { return value_at(node, position); };
-      if (node.late == late)
-        schedule_.gather ? emit_gather(kernel_, schedule_, value) : emit_store(kernel_, schedule_, i, value);
+      if (node.late != late) continue;
+      if (schedule_.gather)
+        emit_gather(kernel_, schedule_, value);
+      else if (schedule_.follower)
+        emit_hand_over(kernel_, schedule_, value);
+      else
+        emit_store(kernel_, schedule_, i, value);
     }
   }
 

@@ -35,13 +35,13 @@ class LoaderEmitter {
     if (!plan_.keeps_indices)
       code_.line("thread = fresh(thread) % {};  // or more is hoisted than fits in registers",
                  std::bit_ceil(static_cast<unsigned>(plan_.crew_warps * 32)));
-    if (plan_.copies) return copy_parts(origin);
+    if (plan_.copies) return for_each_load(origin, [&](const Item& item) { copy_chunk(item); });
 
     code_.line("uint4 staged[{}][{}];", plan_.pixels, plan_.chunks);
     if (knobs_.half_operands != 0)
       stage_guarded(origin);
     else
-      for_each_chunk(origin, [&](const Item& item) {
+      for_each_load(origin, [&](const Item& item) {
         code_.line("float values[{}];", tiles_.chunk_elements);
         load_chunk(item, "values");
         stage_chunk(item, fmt::format("pack<{}, {}>(values)", operand_type(site_, knobs_), tiles_.chunk_elements));
@@ -78,9 +78,10 @@ class LoaderEmitter {
  private:
   /// One pixel's 16 bytes of channels.
   struct Item {
-    Index index;    // of the first channel
-    Coord channel;  // the same, within its group
-    Coord place;    // in the box
+    NodeId from = 0;  // the input, or its part
+    Index index;      // of the first channel
+    Coord channel;    // the same, within its group
+    Coord place;      // in the box
     std::string exists, inside;
   };
 
@@ -137,7 +138,8 @@ class LoaderEmitter {
     for (const Axis axis : kAxes) counts[axis] = tiles_.box[axis].loaded;
     const Index nth = unravel_variable("pixel", counts, slots);
 
-    Item item{.index = origin,
+    Item item{.from = input_,
+              .index = origin,
               .exists = slots > tiles_.loaded_pixels() ? fmt::format("pixel < {}", tiles_.loaded_pixels()) : ""};
     for (const Axis axis : {N, D, H, W}) {
       const Along step = along(axis, nth[axis]);
@@ -161,7 +163,7 @@ class LoaderEmitter {
     j.run = tiles_.chunk_elements;
     Index index = item.index;
     index[C] = index[C] + j;
-    const std::string value = evaluate(kernel_, input_, index),
+    const std::string value = evaluate(kernel_, item.from, index),
                       real = (item.channel + j).within(form_.inputs_per_group);
     code_.line("{}[j] = {};", values, real.empty() ? value : fmt::format("{} ? {} : 0.0F", real, value));
   }
@@ -175,7 +177,7 @@ class LoaderEmitter {
   void stage_guarded(const Index& origin) {
     const std::string values = fmt::format("values[{}]", plus(times("i", plan_.chunks), "k"));
     code_.line("Chunk values[{}];", plan_.pixels * plan_.chunks);
-    for_each_chunk(origin, [&](const Item& item) { load_chunk(item, values); });
+    for_each_load(origin, [&](const Item& item) { load_chunk(item, values); });
     code_.line("guard.watch(values);");
     for_each_chunk(origin, [&](const Item& item) { stage_chunk(item, fmt::format("guard.to_halves({})", values)); });
   }
@@ -186,11 +188,9 @@ class LoaderEmitter {
     return condition;
   }
 
-  /// Each part of a concat has its own loop, which keeps the choice between them out of every address.
-  void copy_parts(const Index& origin) {
+  void for_each_load(const Index& origin, const auto& visit) {
+    if (!plan_.by_parts) return for_each_chunk(origin, visit);
     const Node& input = site_.graph[input_];
-    const bool joined = input.is<Concat>() && input.as<Concat>()->axis == C && form_.groups == 1 && plan_.chunks == 1;
-    if (!joined) return for_each_chunk(origin, [&](const Item& item) { copy_chunk(item, input_, 0); });
     const std::string channel = (first_channel(schedule_) + chunk_in_box(Coord{}) * tiles_.chunk_elements).text();
     Int begin = 0;
     for (const NodeId part : input.operands) {
@@ -198,16 +198,18 @@ class LoaderEmitter {
       const auto branch =
           code_.open(std::string(begin > 0 ? "else" : "") +
                      (end == input.shape[C] ? "" : fmt::format("{}if ({} < {})", begin > 0 ? " " : "", channel, end)));
-      for_each_chunk(origin, [&](const Item& item) { copy_chunk(item, part, begin); });
+      for_each_chunk(origin, [&](Item item) {
+        item.from = part;
+        item.index[C] = item.index[C] + Coord::constant(-begin);
+        visit(item);
+      });
       begin = end;
     }
   }
 
-  void copy_chunk(const Item& item, NodeId part, Int first) {
-    Index index = item.index;
-    index[C] = index[C] + Coord::constant(-first);
-    const Address from = address_of(kernel_, part, index);
-    const std::string read = both(both(in_range(part, index), from.inside),
+  void copy_chunk(const Item& item) {
+    const Address from = address_of(kernel_, item.from, item.index);
+    const std::string read = both(both(in_range(item.from, item.index), from.inside),
                                   form_.groups > 1 ? item.channel.within(form_.inputs_per_group) : "");
     code_.line("if ({}) copy_async(shared_address(box) + {}, {}, {});", or_true(item.exists), (item.place * 16).text(),
                from.pointer, or_true(read));

@@ -28,10 +28,9 @@ class ProductsEmitter {
         product_bytes_(Int{knobs_.channels} * 32) {}
 
   void emit() {
-    std::set<std::size_t> lengths;
-    for (Int phase = 0; phase < phases_; ++phase)
-      for (const std::vector<Numbered>& batch : batches_of(phase)) lengths.insert(batch.size());
-    if (knobs_.loop == kWgmma) define_wgmma(kernel_.preamble, operand_type(site_, knobs_), tiles_.columns, lengths);
+    for (Int phase = 0; phase < phases_ && knobs_.loop == kWgmma; ++phase)
+      for (const std::vector<Numbered>& batch : batches_of(phase))
+        kernel_.wgmmas[{operand_type(site_, knobs_), tiles_.columns}].insert(batch.size());
     code_.line("using Core = {}<{}, {}>;", knobs_.loop == kWgmma ? "Wgmma" : "Mma", operand_type(site_, knobs_),
                tiles_.columns);
     bool leaves_phase_out = false;
@@ -45,10 +44,12 @@ class ProductsEmitter {
     const bool one_stage =
         tiles_.slices == 1 && std::ranges::all_of(kSpatialAxes, [&](Axis a) { return looped_count(a).high() == 1; });
     code_.line("static constexpr bool kStartsFromZero = {};", leaves_phase_out || !one_stage);
-    code_.line("static constexpr int kPhases = {};", phases_);
-    emit_stages();
+    if (!site_.follows) {
+      code_.line("static constexpr int kPhases = {};", phases_);
+      emit_stages();
+      emit_offset_in_box();
+    }
     emit_weights_of();
-    emit_offset_in_box();
     emit_multiply_sheets();
     for (Int phase = 0; phase < phases_; ++phase) emit_multiply(phase);
   }
@@ -86,8 +87,8 @@ class ProductsEmitter {
   }
 
   void emit_stages() {
-    const auto body =
-        code_.function(fmt::format("static DEVICE Stages<{}> stages(Tile tile, int step)", tiles_.slices));
+    const Int slices = tiles_.slices / knobs_.split;
+    const auto body = code_.function(fmt::format("static DEVICE Stages<{}> stages(Tile tile, int step)", slices));
     const Dims sites{1, 1, knobs_.tile_d, knobs_.tile_h, knobs_.tile_w};
     std::vector<std::string> ranges;
     for (const Axis axis : kSpatialAxes) {
@@ -102,6 +103,7 @@ class ProductsEmitter {
                                            high.text(), a.inputs)
                              : fmt::format("{{0, {}}}", count.text()));
     }
+    if (knobs_.split > 1) ranges.push_back(times("tile.k", slices));
     code_.line("return {{{}}};", fmt::join(ranges, ", "));
   }
 

@@ -62,7 +62,9 @@ class StoreEmitter {
 
   void store_directly(const Position& vector) {
     const auto vectors = code_.loop("v", count_of(plan_.vectors));
-    const Index index = index_of(kernel_, map_, vector, node_);
+    Index index = index_of(kernel_, map_, vector, node_);
+    const Int split = schedule_.knobs.split;
+    index[N] = index[N] * split + Coord::variable("tile.k", {0, split - 1});
     const std::string owner = both(is_owner(map_, node_, Level::Lane), is_owner(map_, node_, Level::Warp));
     code_.line("store<{}>({}, {}, out[v]);", width(), or_true(both(owner, in_bounds(index))),
                plus(buffer_, grouped(offset(index))));

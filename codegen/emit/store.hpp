@@ -15,4 +15,7 @@ void emit_store(KernelWriter& kernel, const Schedule& schedule, std::size_t numb
 /// The same for a schedule that gathers a pool from its one sink.
 void emit_gather(KernelWriter& kernel, const Schedule& schedule, const ValueAt& value_at);
 
+/// And for one whose sink is the input of its follower, which then runs.
+void emit_hand_over(KernelWriter& kernel, const Schedule& schedule, const ValueAt& value_at);
+
 }  // namespace convfuse

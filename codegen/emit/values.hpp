@@ -3,7 +3,9 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "codegen/emit/coord.hpp"
@@ -32,7 +34,9 @@ class KernelWriter {
   std::map<NodeId, Int> tables;  // nodes whose values wait in shared memory, and where
 
   std::optional<InShared> in_shared;
-  std::vector<std::pair<int, TensorMap>> maps;  // each with its buffer
+  std::vector<std::pair<int, TensorMap>> maps;                          // each with its buffer
+  std::map<std::pair<std::string, Int>, std::set<std::size_t>> wgmmas;  // the lengths of chains, by type and columns
+  std::unique_ptr<KernelWriter> follower;
 
   const std::string& read(int buffer);
   const std::string& write(int buffer);

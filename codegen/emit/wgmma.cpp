@@ -43,6 +43,8 @@ void define_wgmma(Code& out, const std::string& type, Int columns, const std::se
     out.line(R"(  {} "}}")", fmt::join(instructions, " "));
     out.line(R"(  : ACCUMULATORS : "r"(int{{accumulate}}), {});)", fmt::join(descriptors, ", "));
   }
+  out.line("#undef WGMMA");
+  out.line("#undef ACCUMULATORS");
   out.line("#endif");
 }
 

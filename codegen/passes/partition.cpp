@@ -55,8 +55,11 @@ class Partitioner {
       if (kernel.site.form && !prepare_operands(kernel)) return false;
       std::optional<Schedule> redo;
       if (kernel.schedule.knobs.half_operands != 0) redo = redo_schedule(kernel.site, kernel.schedule);
-      place_sinks(kernel);
-      graph_ = remainder(kernel);
+      const bool leads = kernel.schedule.follower != nullptr;
+      const Site& storing_site = leads ? *kernel.site.follower : kernel.site;
+      Schedule& storing = leads ? *kernel.schedule.follower : kernel.schedule;
+      place_sinks(storing_site, storing);
+      graph_ = remainder(storing_site, storing.region);
       kernels.push_back(std::move(kernel));
       if (redo) add_redo(kernels.back(), std::move(*redo));
     }
@@ -96,18 +99,20 @@ class Partitioner {
     return true;
   }
 
-  void add_packed_weights(Scheduled& kernel, bool constant) {
-    const auto& [site, schedule, conv] = kernel;
-    if (schedule.pipeline->packs_own) return;
+  int add_packed_weights(const Site& site, const Schedule& schedule, bool constant) {
+    if (schedule.pipeline->packs_own) return -1;
     const Int chunks = schedule.pipeline->packed_chunks * schedule.region.map.tiles(site.domain)[C];
-    kernel.conv.packed = add_buffer(site.graph[site.root].label + "_packed", Element::Float32, chunks * 4, constant);
+    return add_buffer(site.graph[site.root].label + "_packed", Element::Float32, chunks * 4, constant);
   }
 
   void add_redo(const Scheduled& halves, Schedule schedule) {
-    Scheduled redo{halves.site, std::move(schedule), {.marks = halves.conv.marks}};
-    redo.schedule.region.sinks = halves.schedule.region.sinks;
-    add_packed_weights(redo, buffers_[halves.conv.magnitudes].from_parameters);
-    kernels.push_back(std::move(redo));
+    schedule.region.sinks = halves.schedule.region.sinks;
+    if (schedule.follower) schedule.follower->region.sinks = halves.schedule.follower->region.sinks;
+    const ConvBuffers conv{
+        .packed = add_packed_weights(halves.site, schedule, buffers_[halves.conv.magnitudes].from_parameters),
+        .follower_packed = halves.conv.follower_packed,
+        .marks = halves.conv.marks};
+    kernels.push_back({halves.site, std::move(schedule), conv});
   }
 
   bool prepare_operands(Scheduled& kernel) {
@@ -121,10 +126,13 @@ class Partitioner {
       const std::string& label = graph_[site.root].label;
       kernel.conv.magnitudes = add_buffer(label + "_magnitudes", Element::Float32,
                                           magnitude_blocks(site) * kMagnitudesBytes / 4, is_constant(weights));
-      kernel.conv.marks = add_buffer(label + "_marks", Element::Float32, mark_words(site, schedule), false);
+      kernel.conv.marks = add_buffer(label + "_marks", Element::Float32, mark_words(schedule), false);
     }
+    if (schedule.follower)
+      kernel.conv.follower_packed =
+          add_packed_weights(*site.follower, *schedule.follower, is_constant(graph_[site.follower->root].operands[1]));
     if (schedule.pipeline) {
-      add_packed_weights(kernel, is_constant(weights));
+      kernel.conv.packed = add_packed_weights(site, schedule, is_constant(weights));
       return true;
     }
     // The direct loop reads the weights of neighbouring output channels together.
@@ -140,10 +148,10 @@ class Partitioner {
     return stage(site, weights, "weights", strides);
   }
 
-  void place_sinks(Scheduled& kernel) {
-    Region& region = kernel.schedule.region;
+  void place_sinks(const Site& site, Schedule& schedule) {
+    Region& region = schedule.region;
     for (Sink& sink : region.sinks) {
-      const NodeId id = stored_by(kernel.site, kernel.schedule, sink);
+      const NodeId id = stored_by(site, schedule, sink);
       const Placed* placed = region.find(id);
       const bool partial = placed && placed->partial;
       const Node& original = graph_[id];
@@ -152,13 +160,11 @@ class Partitioner {
                                     volume(partial ? placed->shape : original.shape), false);
       if (!original.operands.empty()) stored_[id] = {sink.to.buffer, sink.to.strides};
     }
-    if (kernel.schedule.knobs.recompute != 0 && selects(kernel.site, region))
-      exact_sums_[graph_[kernel.site.root].label] = kernel.schedule.knobs;
+    if (schedule.knobs.recompute != 0 && selects(site, region)) exact_sums_[graph_[site.root].label] = schedule.knobs;
   }
 
   /// The graph with what the kernel stored as Sources, and without the results that it wrote.
-  Graph remainder(const Scheduled& kernel) {
-    const Region& region = kernel.schedule.region;
+  Graph remainder(const Site& site, const Region& region) {
     std::erase_if(graph_.results, [&](const Result& result) {
       return std::ranges::any_of(region.sinks, [&](const Sink& sink) { return sink.to.buffer == result.tensor; });
     });
@@ -170,14 +176,14 @@ class Partitioner {
 
       // The site may have merged axes that are apart here. Partials along those have all been moved to W.
       Dims shape = placed->shape, block{};
-      const Dims& merged = kernel.site.graph[id].shape;
+      const Dims& merged = site.graph[id].shape;
       for (const Axis axis : kAxes) {
         block[axis] = shape[axis] / merged[axis];
         shape[axis] = node.shape[axis] * block[axis];
       }
       const NodeId partials =
           built.add(Source{stored->second.tensor, dense_strides(shape, built.signature.layout)}, shape);
-      return built.add(Reduce{node.as<Reduce>()->reducer, block}, node.shape, {partials});
+      return built.add(Reduce{merged_by(node), block}, node.shape, {partials});
     });
   }
 

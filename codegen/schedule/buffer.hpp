@@ -38,7 +38,8 @@ struct Buffer {
 struct ConvBuffers {
   int packed = -1;      // its weights, from a kernel before it
   int magnitudes = -1;  // of the weights, likewise, for half operands
-  int marks = -1;       // the tiles to do again
+  int follower_packed = -1;
+  int marks = -1;  // the tiles to do again
 };
 
 class Buffers {

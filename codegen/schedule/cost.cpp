@@ -11,12 +11,45 @@ constexpr double kRedoMs = 0.012;  // the further kernels of half operands, on o
 
 double to_ms(const Target& target, double cycles) { return cycles / target.clock_ghz * 1e-6; }
 
+constexpr std::array kResources{&Cycles::tensor, &Cycles::shared, &Cycles::issue,  &Cycles::special, &Cycles::l2,
+                                &Cycles::dram,   &Cycles::chain,  &Cycles::loader, &Cycles::lines};
+
 /// Resources overlap, though never perfectly.
-double combined(const Cycles& c, const Rates& rates) {
+double combined(const Cycles& cycles, const Rates& rates) {
   double sum = 0;
-  for (const double cycles : {c.tensor, c.shared, c.issue, c.special, c.l2, c.dram, c.chain, c.loader, c.lines})
-    sum += std::pow(cycles, rates.overlap);
-  return std::pow(sum, 1 / rates.overlap) + c.startup;
+  for (const auto resource : kResources) sum += std::pow(cycles.*resource, rates.overlap);
+  return std::pow(sum, 1 / rates.overlap) + cycles.startup;
+}
+
+Cycles cycles_of(const Site& site, const Schedule& schedule, const Rates& rates) {
+  const EpilogueCost epilogue = epilogue_cost(site, schedule, rates);
+  if (!schedule.pipeline) return thread_cycles(site, schedule, epilogue, rates);
+  Cycles cycles = pipeline_cycles(site, schedule, epilogue, rates);
+  if (schedule.follower) {
+    const Cycles follower = cycles_of(*site.follower, *schedule.follower, rates);
+    for (const auto resource : kResources) cycles.*resource += follower.*resource;
+    cycles.startup += follower.startup - rates.startup;
+  }
+  return cycles;
+}
+
+/// What a follower would take in a kernel of its own, roughly.
+double alone_ms(const Site& site, const Rates& rates) {
+  const Target& target = site.target;
+  const Member& last = site.members.back();
+  double bytes = site.input.bytes + real(volume(site.graph[last.id].shape) * size_of(last.destinations[0].element));
+  double instructions = 2;
+  for (const Member& member : site.members) {
+    bytes += member.other_operands.bytes;
+    if (const auto* map = site.graph[member.id].as<Map>()) instructions += info(map->op).instructions;
+  }
+  const double each = real(volume(site.domain)) / target.multiprocessors;
+  const Cycles cycles{.tensor = each * real(site.form->inputs_per_group) * 4 / real(site.chunk_elements({})) /
+                                target.tf32_fmas_per_cycle,
+                      .issue = each * instructions / 100,
+                      .dram = dram_cycles(target, bytes * 1.05),
+                      .startup = 3 * rates.startup};
+  return kLaunchMs + to_ms(target, combined(cycles, rates));
 }
 
 /// What is left of the site's members once this kernel has run.
@@ -70,11 +103,11 @@ double streaming_ms(const Target& target, double bytes) {
 }
 
 Estimate estimate(const Site& site, const Schedule& schedule, const Rates& rates) {
-  const EpilogueCost epilogue = epilogue_cost(site, schedule, rates);
-  Estimate result{.cycles = schedule.pipeline ? pipeline_cycles(site, schedule, epilogue, rates)
-                                              : thread_cycles(site, schedule, epilogue, rates)};
+  Estimate result{.cycles = cycles_of(site, schedule, rates)};
   result.kernel_ms = kLaunchMs + to_ms(site.target, combined(result.cycles, rates));
-  result.others_ms = later_ms(site, schedule, result.cycles, rates);
+  result.others_ms = schedule.follower ? later_ms(*site.follower, *schedule.follower, result.cycles, rates)
+                                       : later_ms(site, schedule, result.cycles, rates);
+  if (site.follower && !schedule.follower) result.others_ms += alone_ms(*site.follower, rates);
   if (site.pool && !schedule.gather) {
     const double pooled = real(volume(site.graph[site.pool->result].shape) * size_of(site.pool->to.element));
     result.others_ms += streaming_ms(

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "codegen/schedule/follower.hpp"
+
 namespace convfuse {
 namespace {
 
@@ -125,6 +127,15 @@ class Counter {
     cost.dram_bytes += real(volume(pool.shape)) * stored * (plan.vector > 1 ? 1 : 2);
   }
 
+  void add_hand_over(const Schedule& schedule) {
+    const double values = real(map_.size(Level::Register)), stores = values / real(count_of(schedule.stores[0].vector));
+    const double size = real(size_of(element_of(site_.graph.signature.dtype)));
+    cost.instructions += values * size / 4 + stores;
+    cost.shared_cycles += std::max(values * size / 4, stores);
+    cost.stalls += 2 * rates_.barrier;
+    cost.registers += real(carried_sums(schedule));
+  }
+
  private:
   double registers(const Placed& node) const { return real(map_.size(Level::Register, node.block)); }
   double per_step(const Placed& node, double amount) const {
@@ -153,9 +164,13 @@ EpilogueCost epilogue_cost(const Site& site, const Schedule& schedule, const Rat
     else
       counter.add_reduce(node);
   }
-  if (schedule.gather) counter.add_gather(*schedule.gather, schedule.stores.front());
-  for (std::size_t i = 0; i < schedule.stores.size() && !schedule.gather; ++i)
-    counter.add_store(schedule.region.sinks[i], schedule.stores[i]);
+  if (schedule.gather)
+    counter.add_gather(*schedule.gather, schedule.stores.front());
+  else if (schedule.follower)
+    counter.add_hand_over(schedule);
+  else
+    for (std::size_t i = 0; i < schedule.stores.size(); ++i)
+      counter.add_store(schedule.region.sinks[i], schedule.stores[i]);
   return counter.cost;
 }
 

@@ -68,11 +68,12 @@ bool merge_into_w(Site& site, Axis outer, const PerNode<bool>& touched) {
 
 }  // namespace
 
-void flatten_space(Site& site) {
+void flatten_space(Site& site, const Dims& like) {
   std::vector<NodeId> members;
   for (const Member& member : site.members) members.push_back(member.id);
   const PerNode<bool> touched = ancestors(site.graph, members);
-  if (merge_into_w(site, H, touched)) merge_into_w(site, D, touched);
+  for (const Axis outer : {H, D})
+    if (like[outer] > 1 || !merge_into_w(site, outer, touched)) return;
 }
 
 }  // namespace convfuse

@@ -27,6 +27,8 @@ std::span<const KnobInfo> all_knobs() {
       KnobInfo{"stage_input", &Knobs::stage_input, kConvs, 0, 1},
       KnobInfo{"half_operands", &Knobs::half_operands, kTensorKernels, 0, 1},
       KnobInfo{"gather", &Knobs::gather, kTensorKernels, 0, 1},
+      KnobInfo{"follower", &Knobs::follower, kTensorKernels, 0, 512},
+      KnobInfo{"split", &Knobs::split, kTensorKernels, 1, 32},
       KnobInfo{"tensor_copies", &Knobs::tensor_copies, kTensorKernels, 0, 1},
       KnobInfo{"pixels_on_m", &Knobs::pixels_on_m, kTensorKernels, 0, 1},
       KnobInfo{"channel_warps", &Knobs::channel_warps, kTensorKernels, 1, 8},

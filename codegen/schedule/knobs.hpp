@@ -43,6 +43,8 @@ struct Knobs {
   // Tensor cores.
   int half_operands = 0;  // for float32, behind a guard
   int gather = 0;         // take in the overlapping pool that follows
+  int follower = 0;       // other than 0: take in the 1x1 conv that follows, this many of its channels a step
+  int split = 1;          // K is cut into this many tiles, whose sums a later kernel adds up
   int tensor_copies = 0;  // the copy engine (TMA) loads the boxes
   int pixels_on_m = 0;
   int channel_warps = 1;

@@ -17,4 +17,8 @@ std::vector<Knobs> moves_from(const Site& site, const Knobs& knobs);
 /// Sets that knob, and those that must go with it.
 void use_tensor_copies(Knobs& knobs);
 
+/// Ways for these tiles to take in the site's follower, and to split K until they fill the GPU, the most parts first.
+std::vector<Knobs> with_follower(const Site& site, Knobs knobs);
+std::vector<Knobs> with_split(const Site& site, Knobs knobs);
+
 }  // namespace convfuse

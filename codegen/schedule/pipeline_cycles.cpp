@@ -31,8 +31,8 @@ ProductCost product_cost(const Site& site, const Schedule& schedule, const Rates
   const Pipeline& pipeline = *schedule.pipeline;
   const TensorTiles& tiles = pipeline.tiles;
   const TileMap& map = schedule.region.map;
-  double stages = real(tiles.slices),
-         products = real(tiles.slices * pipeline.products) / real(volume(tiles.step_phases));
+  double stages = real(tiles.slices / knobs.split),
+         products = stages * real(pipeline.products) / real(volume(tiles.step_phases));
   for (const Axis axis : kSpatialAxes) {
     if (!tiles.box[axis].looped) continue;
     const AxisForm& form = site.form->axes[axis];
@@ -88,6 +88,7 @@ BoxCost tensor_copy_cost(const TensorTiles& tiles, const Rates& rates) {
 BoxCost box_cost(const Site& site, const Schedule& schedule, const Rates& rates) {
   const Knobs& knobs = schedule.knobs;
   const TensorTiles& tiles = schedule.pipeline->tiles;
+  if (site.follows) return {};
   if (knobs.tensor_copies != 0) return tensor_copy_cost(tiles, rates);
   const LoaderPlan& loader = schedule.pipeline->loader;
   const Access input = site.conv_input(knobs);
@@ -95,7 +96,10 @@ BoxCost box_cost(const Site& site, const Schedule& schedule, const Rates& rates)
   const double size = real(size_of(input.element)), chunks = real(tiles.loaded_pixels() * tiles.box_chunks);
   const double elements = real(std::min(tiles.chunk_elements, site.form->inputs_per_group));
   const bool vectors = last && site.form->inputs_per_group % tiles.chunk_elements == 0;
-  const double loads = (loader.copies ? 1 : input.evaluated_loads) * (vectors ? elements * size / 16 : elements);
+  const double loads = (loader.copies     ? 1
+                        : loader.by_parts ? input.loads
+                                          : input.evaluated_loads) *
+                       (vectors ? elements * size / 16 : elements);
   const double per_element = input.instructions * rates.loader_map_weight + (size == 2 ? 1.5 : 1) +
                              knobs.half_operands * rates.guard_instructions;
   const double per_chunk = loader.copies ? rates.copy_instructions : loads + elements * per_element + 4;
@@ -134,7 +138,7 @@ Cycles pipeline_cycles(const Site& site, const Schedule& schedule, const Epilogu
   const ProductCost products = product_cost(site, schedule, rates);
   const BoxCost box = box_cost(site, schedule, rates);
   const double steps = real(map.size(Level::Step)), warps = real(map.size(Level::Warp));
-  const double turns = steps * real(ceil_div(volume(map.tiles(site.domain)), schedule.blocks));
+  const double turns = steps * real(ceil_div(schedule.tiles, schedule.blocks));
 
   // From here on, for one turn.
   const double values = real(map.size(Level::Register));
@@ -148,7 +152,7 @@ Cycles pipeline_cycles(const Site& site, const Schedule& schedule, const Epilogu
           std::max(1.0, warps / 6) +
       epilogue.stalls;
 
-  const double boxes = knobs.hold != 0 ? 1 / steps : products.stages;
+  const double boxes = site.follows ? 0 : knobs.hold != 0 ? 1 / steps : products.stages;
   const double working = box.instructions * rates.loader_instruction, filling = box.latency + working;
   const bool awaits_loads = !pipeline.loader.copies && knobs.tensor_copies == 0;
   const double in_use = knobs.hold != 0 ? steps * (products.alone + finishing) - finishing
@@ -156,6 +160,7 @@ Cycles pipeline_cycles(const Site& site, const Schedule& schedule, const Epilogu
   const double round_trip = (filling - box.first_latency) * rates.starved_weight + in_use;
   const double weights_trip =
       knobs.resident != 0 ? 0 : products.stages * rates.weights_latency + products.tensor * rates.held_stages;
+  const double read_bytes = site.follows ? 0 : site.conv_input(knobs).bytes;
   return {
       .tensor = turns * std::max(products.tensor, weights_trip / knobs.weight_slots),
       .shared = turns * (products.shared + boxes * box.shared + products.weight_bytes / 128 +
@@ -166,7 +171,7 @@ Cycles pipeline_cycles(const Site& site, const Schedule& schedule, const Epilogu
       .special =
           turns * 2 * rates.special_weight * (warps * epilogue.special_functions + boxes * box.special_functions),
       .l2 = turns * (boxes * box.l2 + products.weight_bytes * rates.l2_weight_byte + warps * epilogue.l2_cycles),
-      .dram = dram_cycles(site.target, site.conv_input(knobs).bytes * rates.dram_read_weight + epilogue.dram_bytes),
+      .dram = dram_cycles(site.target, read_bytes * rates.dram_read_weight + epilogue.dram_bytes),
       .chain = turns * rates.chain_weight * (products.alone + finishing) / std::min<double>(knobs.teams, turns / steps),
       .loader = turns * boxes *
                 std::max({(awaits_loads ? filling : working) / knobs.crews, round_trip / knobs.box_slots, box.engine}),

@@ -24,7 +24,10 @@ bool stores_alike(const Region& a, const Region& b) {
 }  // namespace
 
 std::optional<Schedule> redo_schedule(const Site& site, const Schedule& halves) {
-  if (updates_in_place(site, halves.region)) return std::nullopt;
+  const auto storing = [](const Schedule& schedule) -> const Region& {
+    return schedule.follower ? schedule.follower->region : schedule.region;
+  };
+  if (updates_in_place(site, storing(halves))) return std::nullopt;
   // Whatever does not shape the tile is fixed, so that the tuner's candidates share this kernel.
   Knobs knobs = halves.knobs;
   knobs.half_operands = knobs.hold = knobs.resident = knobs.prefetch = 0;
@@ -35,7 +38,8 @@ std::optional<Schedule> redo_schedule(const Site& site, const Schedule& halves) 
     knobs.crews = thrift == 0 ? 3 : 1;
     if (thrift == 2) knobs.teams = knobs.chunks = 1, knobs.producer_registers = 0;
     std::optional<Schedule> redo = make_schedule(site, knobs);
-    if (!redo || !stores_alike(redo->region, halves.region)) continue;
+    if (!redo || !stores_alike(storing(*redo), storing(halves))) continue;
+    if (redo->follower && redo->follower->knobs.pixels_on_m != halves.follower->knobs.pixels_on_m) continue;
     redo->redoes = true;
     redo->blocks = halves.blocks;
     return redo;
@@ -54,8 +58,6 @@ Int magnitude_blocks(const Site& site) {
   return std::min<Int>(ceil_div(volume(weight_chunks(site)), kMagnitudeThreads), 32);
 }
 
-Int mark_words(const Site& site, const Schedule& halves) {
-  return halves.blocks * (1 + 2 * ceil_div(volume(halves.region.map.tiles(site.domain)), halves.blocks));
-}
+Int mark_words(const Schedule& halves) { return halves.blocks * (1 + 2 * ceil_div(halves.tiles, halves.blocks)); }
 
 }  // namespace convfuse

@@ -20,6 +20,6 @@ Int magnitude_blocks(const Site& site);
 inline constexpr Int kMagnitudeThreads = 1024, kMagnitudesBytes = 16;
 
 /// The integers in which all blocks mark their tiles.
-Int mark_words(const Site& site, const Schedule& halves);
+Int mark_words(const Schedule& halves);
 
 }  // namespace convfuse

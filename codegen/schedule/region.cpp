@@ -89,7 +89,7 @@ class Grower {
 };
 
 Destination partials_for(const Site& site, const Placed& node) {
-  return {.element = state_of(site.graph[node.id].as<Reduce>()->reducer),
+  return {.element = state_of(merged_by(site.graph[node.id])),
           .strides = dense_strides(node.shape, site.graph.signature.layout)};
 }
 
@@ -147,6 +147,12 @@ std::optional<Region> grow_region(const Site& site, TileMap map, bool recompute)
                   std::ranges::any_of(users, [&](NodeId x) { return region.find(x) && region.find(x)->needed; });
   }
   return region;
+}
+
+Region split_region(const Site& site, TileMap map, Int parts) {
+  Placed sums{.id = site.root, .shape = site.domain, .partial = true, .needed = true};
+  sums.shape[N] *= parts;
+  return {std::move(map), {sums}, {{site.root, partials_for(site, sums)}}};
 }
 
 }  // namespace convfuse

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
+#include <ranges>
 #include <utility>
 
+#include "codegen/schedule/follower.hpp"
 #include "codegen/schedule/redo.hpp"
 #include "codegen/schedule/thread_tiles.hpp"
 
@@ -53,8 +56,18 @@ std::vector<NodeId> tables_for(const Site& site, const Schedule& schedule) {
   return tables;
 }
 
+/// What divides every channel at which the parts of a concatenated input meet, or 0 if there are none.
+Int grain_of_parts(const Site& site) {
+  const Node& input = site.graph[site.graph[site.root].operands[0]];
+  if (!input.is<Concat>() || input.as<Concat>()->axis != C || site.form->groups > 1) return 0;
+  Int grain = 0;
+  for (const NodeId part : input.operands | std::views::take(input.operands.size() - 1))
+    grain = std::gcd(grain, site.graph[part].shape[C]);
+  return grain;
+}
+
 LoaderPlan plan_loader(const Site& site, const Knobs& knobs, const TensorTiles& tiles, Int registers) {
-  if (knobs.tensor_copies != 0) return {};
+  if (knobs.tensor_copies != 0 || site.follows) return {};
   const Access input = site.conv_input(knobs);
   const bool vectors = input.strides[C] == 1 && site.form->inputs_per_group % tiles.chunk_elements == 0;
   LoaderPlan plan{.copies = vectors && input.in_chunks && size_of(input.element) == 2,
@@ -65,10 +78,14 @@ LoaderPlan plan_loader(const Site& site, const Knobs& knobs, const TensorTiles& 
   const Int per_chunk = vectors && size_of(input.element) == 2 ? 4 : tiles.chunk_elements;
   const Int room = std::clamp<Int>(plan.copies ? (registers - 32) / 5 : (registers - 36) * 3 / 4 / per_chunk, 1, 26);
 
-  for (plan.chunks = plan.copies && site.graph[site.graph[site.root].operands[0]].is<Concat>() ? 1
-                                                                                               : std::min(chunks, room);
-       chunks % plan.chunks != 0;)
-    --plan.chunks;
+  // A thread's chunks of one round must lie in one part.
+  const Int grain = knobs.stage_input == 0 ? grain_of_parts(site) : 0;
+  plan.by_parts = grain > 0 && grain % tiles.chunk_elements == 0;
+  const auto straddles = [&] {
+    return plan.by_parts && grain % (plan.chunks * tiles.chunk_lanes * tiles.chunk_elements) != 0;
+  };
+  plan.chunks = std::min(chunks, room);
+  while (plan.chunks > 1 && (chunks % plan.chunks != 0 || straddles())) --plan.chunks;
   plan.chunk_rounds = chunks / plan.chunks;
   plan.pixel_rounds = ceil_div(pixels, plan.copies ? room : room / plan.chunks);
   plan.pixels = ceil_div(pixels, plan.pixel_rounds);
@@ -112,9 +129,8 @@ bool plan_threads(const Site& site, Schedule& schedule) {
   if (knobs.loop == kMma) plan_fragments(site, schedule);
 
   // Resident weights tie a block to its channels, which are the fastest part of a tile's number.
-  const Dims tiles = map.tiles(site.domain);
-  const Int multiple = knobs.resident != 0 ? tiles[C] : 1;
-  schedule.blocks = std::min<Int>(volume(tiles), site.target.multiprocessors / multiple * multiple);
+  const Int multiple = knobs.resident != 0 ? map.tiles(site.domain)[C] : 1;
+  schedule.blocks = std::min<Int>(schedule.tiles, site.target.multiprocessors / multiple * multiple);
   return schedule.blocks > 0 && pipeline.loader.crew_warps > 0 &&
          map.size(Level::Register) + pipeline.fragment_registers + kSpareRegisters <= schedule.register_limit &&
          pipeline.tiles.columns / 2 + kSpareRegisters <= register_limit(schedule.threads);
@@ -126,7 +142,7 @@ bool rings_are_safe(const Knobs& knobs) {
   return knobs.box_slots >= least && knobs.box_slots % knobs.crews == 0;
 }
 
-bool plan_shared_memory(const Site& site, Schedule& schedule) {
+bool plan_shared_memory(const Site& site, Schedule& schedule, Int first_byte) {
   const Knobs& knobs = schedule.knobs;
   Pipeline& pipeline = *schedule.pipeline;
   const TensorTiles& tiles = pipeline.tiles;
@@ -142,10 +158,11 @@ bool plan_shared_memory(const Site& site, Schedule& schedule) {
   pipeline.packed_chunks = pipeline.products * tiles.slices * 2 * knobs.channels * knobs.channel_steps;
   pipeline.weight_bytes = knobs.resident != 0 ? pipeline.packed_chunks * 16 : largest * knobs.channels * 32;
   pipeline.packs_own = knobs.resident != 0 && pipeline.weight_bytes <= kMostOwnPackedBytes;
-  pipeline.awaits_weights = knobs.resident != 0 && !pipeline.packs_own && site.target.has_bulk_copies();
+  pipeline.awaits_weights =
+      knobs.resident != 0 && !pipeline.packs_own && site.target.has_bulk_copies() && !site.follows;
   pipeline.tables = tables_for(site, schedule);
 
-  Int end = kBarrierBytes;
+  Int end = round_up(first_byte, 128);
   const auto take = [&](Int bytes) { return std::exchange(end, round_up(end + bytes, 128)); };
   Int tables = 0;
   for (const NodeId id : pipeline.tables) tables += table_bytes(site.graph[id].shape[C]);
@@ -163,9 +180,15 @@ bool plan_stores(const Site& site, Schedule& schedule) {
   const Knobs& knobs = schedule.knobs;
   const Region& region = schedule.region;
   schedule.scratch_bytes = merge_scratch(site, region).bytes();
+  // A tile goes to shared memory as any sink would go to global memory.
+  const Placed tile{.shape = region.map.extent};
+  if (knobs.follower != 0) {
+    const Destination box{.element = element_of(site.graph.signature.dtype),
+                          .strides = dense_strides(tile.shape, Layout::ChannelsLast)};
+    schedule.stores = {plan_store(region.map, tile, box, Knobs{})};
+    return true;
+  }
   if (const auto& gather = schedule.gather) {
-    // The tile goes to shared memory as any sink would go to global memory.
-    const Placed tile{.shape = region.map.extent};
     schedule.stores = {plan_store(region.map, tile, {.element = gather->element, .strides = gather->strides}, Knobs{})};
     schedule.scratch_bytes += gather->shared_bytes;
   } else {
@@ -180,7 +203,7 @@ bool plan_stores(const Site& site, Schedule& schedule) {
 
 /// With pairs of chunks, wgmma takes the taps in one order whichever of them have stages of their own.
 bool sums_alike(const Knobs& a, const Knobs& b) {
-  return a.loop == b.loop && a.chunks == b.chunks &&
+  return a.loop == b.loop && a.chunks == b.chunks && a.split == b.split &&
          (a.looped_axes == b.looped_axes || (a.loop == kWgmma && a.chunks % 2 == 0));
 }
 
@@ -191,7 +214,16 @@ bool suits_tensor_copies(const Site& site, const Knobs& knobs) {
          knobs.producers == 4 && (site.form->groups == 1 || knobs.stage_input != 0 || site.parts.size() == 1);
 }
 
+/// Each part of K streams its own operands, and stores plain sums.
+bool suits_split(const Site& site, const Knobs& knobs) {
+  return knobs.loop != kDirect && site.domain[C] >= 8 && knobs.hold == 0 && knobs.resident == 0 &&
+         knobs.half_operands == 0 && knobs.recompute == 0 && knobs.gather == 0 && knobs.follower == 0 &&
+         knobs.store == kFromRegisters;
+}
+
 bool suits_site(const Site& site, const Knobs& knobs) {
+  if (site.follows) return true;
+  if (knobs.split > 1 && !suits_split(site, knobs)) return false;
   if (knobs.half_operands != 0 && (knobs.loop == kDirect || !site.form || !site.allows_half_operands())) return false;
   if (knobs.store == kBulkRuns && (!site.target.has_bulk_copies() || knobs.loop == kDirect)) return false;
   if (site.kind != Site::Kind::Conv) return knobs.loop == kDirect && knobs.recompute == 0 && knobs.stage_input == 0;
@@ -205,9 +237,8 @@ bool suits_site(const Site& site, const Knobs& knobs) {
          rings_are_safe(knobs);
 }
 
-}  // namespace
-
-std::optional<Schedule> make_schedule(const Site& site, const Knobs& knobs) {
+/// Without its follower, and with shared memory from `first_byte` on.
+std::optional<Schedule> plan_kernel(const Site& site, const Knobs& knobs, Int first_byte) {
   if (!suits_site(site, knobs)) return std::nullopt;
   Schedule schedule{.knobs = knobs};
   std::optional<TileMap> map;
@@ -218,17 +249,19 @@ std::optional<Schedule> make_schedule(const Site& site, const Knobs& knobs) {
     map = tiles->map;
     schedule.pipeline = Pipeline{.tiles = std::move(*tiles)};
   }
-  if (!map || volume(map->tiles(site.domain)) > std::numeric_limits<int>::max() / 2) return std::nullopt;
-  std::optional<Region> region = grow_region(site, std::move(*map), knobs.recompute != 0);
-  if (!region) return std::nullopt;
+  if (!map || volume(map->tiles(site.domain)) * knobs.split > std::numeric_limits<int>::max() / 2) return std::nullopt;
+  std::optional<Region> region = knobs.split > 1 ? split_region(site, std::move(*map), knobs.split)
+                                                 : grow_region(site, std::move(*map), knobs.recompute != 0);
+  if (!region || (knobs.follower != 0 && !can_lead(site, knobs, *region))) return std::nullopt;
   schedule.region = std::move(*region);
   if (knobs.gather != 0 && (!schedule.pipeline || !(schedule.gather = plan_gather(site, schedule.region))))
     return std::nullopt;
 
+  schedule.tiles = volume(schedule.region.map.tiles(site.domain)) * knobs.split;
   if (schedule.pipeline) {
-    if (!plan_threads(site, schedule) || !plan_shared_memory(site, schedule)) return std::nullopt;
+    if (!plan_threads(site, schedule) || !plan_shared_memory(site, schedule, first_byte)) return std::nullopt;
   } else {
-    schedule.blocks = volume(schedule.region.map.tiles(site.domain));
+    schedule.blocks = schedule.tiles;
     schedule.threads = schedule.region.map.size(Level::Warp) * 32;
     schedule.register_limit = register_limit(schedule.threads);
   }
@@ -236,9 +269,33 @@ std::optional<Schedule> make_schedule(const Site& site, const Knobs& knobs) {
   if (!plan_stores(site, schedule)) return std::nullopt;
   schedule.shared_bytes = schedule.scratch_at + schedule.scratch_bytes * knobs.teams;
   if (schedule.shared_bytes > site.target.shared_bytes_per_block) return std::nullopt;
+  return schedule;
+}
+
+bool plan_follower(const Site& site, Schedule& schedule) {
+  const Knobs& knobs = schedule.knobs;
+  for (const int pixels_on_m : {knobs.pixels_on_m, 1 - knobs.pixels_on_m}) {
+    std::optional<Schedule> follower =
+        plan_kernel(*site.follower, follower_knobs(site, knobs, pixels_on_m), schedule.shared_bytes);
+    if (!follower) continue;
+    schedule.shared_bytes = follower->shared_bytes;
+    schedule.follower = std::make_shared<Schedule>(std::move(*follower));
+    return schedule.region.map.size(Level::Register) + schedule.pipeline->fragment_registers + carried_sums(schedule) +
+               kSpareRegisters <=
+           schedule.register_limit;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Schedule> make_schedule(const Site& site, const Knobs& knobs) {
+  std::optional<Schedule> schedule = plan_kernel(site, knobs, kBarrierBytes);
+  if (!schedule || (knobs.follower != 0 && !plan_follower(site, *schedule))) return std::nullopt;
   if (knobs.half_operands != 0) {
     // A later pass would mark other tiles, whose sums then come in another order.
-    if ((knobs.recompute != 0 && selects(site, schedule.region)) || !redo_schedule(site, schedule)) return std::nullopt;
+    if ((knobs.recompute != 0 && selects(site, schedule->region)) || !redo_schedule(site, *schedule))
+      return std::nullopt;
   }
   return schedule;
 }
@@ -259,6 +316,8 @@ std::string describe(const Site& site, const Schedule& schedule) {
   }
   if (knobs.tensor_copies != 0) text += "; loads by TMA";
   if (schedule.gather) text += "; tiles overlap";
+  if (knobs.split > 1) text += fmt::format("; K in {} parts", knobs.split);
+  if (schedule.follower) text += fmt::format("; a 1x1 conv follows, {} channels a step", knobs.follower);
   if (knobs.half_operands != 0) text += "; half operands";
   if (schedule.redoes) text += "; only tiles whose operands were no halves";
   if (knobs.store != kFromRegisters) text += knobs.store == kBulkRuns ? "; stores runs in bulk" : "; stores runs";

@@ -1,6 +1,7 @@
 // One legal way to run a site: tiles, what they fuse, the threads and their shared memory.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace convfuse {
 struct LoaderPlan {
   bool copies = false;        // asynchronously, with no stop in registers
   bool keeps_indices = true;  // registers can spare what each pixel's position comes to, from box to box
+  bool by_parts = false;      // each part of a concat has its own loop, which keeps the choice out of every load
   Int crew_warps = 1;
   Int pixels = 1, chunks = 1;  // a thread and round
   Int pixel_rounds = 1, chunk_rounds = 1;
@@ -42,7 +44,8 @@ struct Schedule {
   std::vector<StorePlan> stores;  // one for each sink
   std::optional<Pipeline> pipeline;
   std::optional<GatherPlan> gather;
-  Int blocks = 1, threads = 32;
+  std::shared_ptr<Schedule> follower;  // which stores in this one's place
+  Int tiles = 1, blocks = 1, threads = 32;
   Int register_limit = 255;               // of a thread that runs the epilogue
   Int scratch_at = 0, scratch_bytes = 0;  // each team's, for merges and then for runs
   Int shared_bytes = 0;

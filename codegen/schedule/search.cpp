@@ -20,12 +20,12 @@ void sort_by_cost(std::vector<Ranked>& ranked) { std::ranges::stable_sort(ranked
 /// Keeps the cheapest of each family: the schedules that one move seldom leads out of.
 std::vector<Ranked> best_of_families(std::vector<Ranked> ranked) {
   sort_by_cost(ranked);
-  std::map<std::array<int, 16>, bool> seen;
+  std::map<std::array<int, 18>, bool> seen;
   std::erase_if(ranked, [&](const Ranked& entry) {
     const Knobs& k = entry.knobs;
-    const std::array family{k.loop,       k.pixels_on_m,   k.channels,    k.channel_warps, k.warps, k.hold,
-                            k.phase_axes, k.recompute,     k.stage_input, k.tile_w,        k.teams, k.vector,
-                            k.values,     k.half_operands, k.gather,      k.tensor_copies};
+    const std::array family{k.loop,       k.pixels_on_m,   k.channels,    k.channel_warps, k.warps,    k.hold,
+                            k.phase_axes, k.recompute,     k.stage_input, k.tile_w,        k.teams,    k.vector,
+                            k.values,     k.half_operands, k.gather,      k.tensor_copies, k.follower, k.split};
     return !seen.emplace(family, true).second;
   });
   return ranked;
@@ -99,6 +99,9 @@ class Search {
       try_variant([](Knobs& k) {
         k.gather = k.walk = 1, k.teams = std::min(k.teams, 2), k.box_slots = k.crews == 1 ? 2 : k.crews;
       });
+    for (const Knobs& knobs : with_follower(site_, seed.knobs)) try_variant([&](Knobs& k) { k = knobs; });
+    for (const Knobs& knobs : with_split(site_, seed.knobs))
+      if (try_variant([&](Knobs& k) { k = knobs; })) break;
     const int store = site_.target.has_bulk_copies() && seed.knobs.tile_w >= 64 ? kBulkRuns : kCopiedRuns;
     for (const int rounds : {2, 4, 8})
       if (try_variant([&](Knobs& k) { k.store = store, k.store_rounds = rounds, k.team_store = k.pixels_on_m; })) break;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/schedule/flatten.hpp"
+#include "codegen/schedule/follower.hpp"
 
 namespace convfuse {
 namespace {
@@ -50,11 +51,23 @@ Element element_for(const Site& site, NodeId id) {
   return rounded ? element_of(site.graph.signature.dtype) : Element::Float32;
 }
 
+/// A loader's lanes suit one layout, so what is concatenated with a tensor in memory takes that one's.
+bool joins_channels_first(const Site& site, NodeId id) {
+  const auto is_channels_first = [&](NodeId part) {
+    const auto* source = site.graph[part].as<Source>();
+    return source && source->strides[C] > 1;
+  };
+  return std::ranges::any_of(site.users[id], [&](NodeId user) {
+    return site.graph[user].is<Concat>() && std::ranges::any_of(site.graph[user].operands, is_channels_first);
+  });
+}
+
 Destination new_buffer_for(const Site& site, NodeId id) {
   const Dims& shape = site.graph[id].shape;
   const std::optional<NodeId> conv = conv_behind(site, id, false);
   const Int chunk = 16 / size_of(element_of(site.graph.signature.dtype));
-  const bool for_tensor_cores = conv && allows_tensor_cores(site.graph, *conv) && shape[C] % chunk == 0;
+  const bool for_tensor_cores =
+      conv && allows_tensor_cores(site.graph, *conv) && shape[C] % chunk == 0 && !joins_channels_first(site, id);
   return {.element = element_for(site, id),
           .strides = dense_strides(shape, for_tensor_cores ? Layout::ChannelsLast : site.graph.signature.layout)};
 }
@@ -154,6 +167,54 @@ std::optional<Pool> find_pool(const Site& site) {
   return pool;
 }
 
+NodeId domain_node(const Site& site) {
+  return site.kind == Site::Kind::Reduce ? site.graph[site.root].operands[0] : site.root;
+}
+
+/// All but the input, which is described once the axes are merged.
+Site start_site(const Graph& graph, const Buffers& buffers, const Target& target, NodeId root, bool fuse,
+                const std::optional<Destination>& forced) {
+  Site site{.graph = graph, .buffers = &buffers, .target = target, .root = root};
+  const Node& node = graph[root];
+  site.kind = node.is<Conv>() ? Site::Kind::Conv : node.is<Reduce>() ? Site::Kind::Reduce : Site::Kind::Store;
+  site.domain = graph[domain_node(site)].shape;
+  site.ready = find_ready(graph, buffers, fuse);
+  site.users = users_of(graph);
+  if (forced)
+    site.members = {{.id = root, .seed = true}};
+  else
+    find_members(site, find_seeds(site, fuse), fuse);
+  describe_members(site, forced);
+  return site;
+}
+
+void describe_input(Site& site) {
+  site.domain = site.graph[domain_node(site)].shape;
+  std::vector<NodeId> inputs;
+  for (const Member& member : site.members)
+    if (member.seed) inputs.push_back(member.id);
+  if (site.kind == Site::Kind::Conv) {
+    inputs = {site.graph[site.root].operands[0]};
+    site.form = normal_form(site.graph, site.root);
+    site.parts = parts_of(site.graph, *site.buffers, inputs[0]);
+  }
+  site.input = access_of(site.graph, *site.buffers, inputs);
+}
+
+/// Empty if its axes cannot be merged as the leader's are.
+std::shared_ptr<const Site> follower_site(const Site& leader, Graph graph, NodeId conv) {
+  Node& handed_over = graph.edit(graph[conv].operands[0]);
+  handed_over.kind = Source{.strides = dense_strides(handed_over.shape, Layout::ChannelsLast)};
+  handed_over.operands.clear();
+  Site site = start_site(graph, *leader.buffers, leader.target, conv, true, std::nullopt);
+  site.follows = true;
+  flatten_space(site, leader.domain);
+  describe_input(site);
+  const bool same_pixels =
+      std::ranges::all_of(kSpatialAxes, [&](Axis a) { return site.domain[a] == leader.domain[a]; });
+  return same_pixels ? std::make_shared<const Site>(std::move(site)) : nullptr;
+}
+
 }  // namespace
 
 const Member* Site::member(NodeId id) const {
@@ -204,28 +265,13 @@ NodeId next_root(const Graph& graph, const PerNode<bool>& ready) {
 
 Site make_site(const Graph& graph, const Buffers& buffers, const Target& target, NodeId root, bool fuse,
                const std::optional<Destination>& forced) {
-  Site site{.graph = graph, .buffers = &buffers, .target = target, .root = root};
-  const Node& node = graph[root];
-  site.kind = node.is<Conv>() ? Site::Kind::Conv : node.is<Reduce>() ? Site::Kind::Reduce : Site::Kind::Store;
-  const NodeId first = site.kind == Site::Kind::Reduce ? node.operands[0] : root;
-  site.domain = graph[first].shape;
-  site.ready = find_ready(graph, buffers, fuse);
-  site.users = users_of(graph);
-  const std::vector<NodeId> seeds = find_seeds(site, fuse && !forced);
-  if (forced)
-    site.members = {{.id = root, .seed = true}};
-  else
-    find_members(site, seeds, fuse);
-  describe_members(site, forced);
-
-  if (site.kind == Site::Kind::Conv && fuse) site.pool = find_pool(site);
+  Site site = start_site(graph, buffers, target, root, fuse, forced);
+  const bool fuses_conv = site.kind == Site::Kind::Conv && fuse;
+  const std::optional<NodeId> follower = fuses_conv ? find_follower(site) : std::nullopt;
+  if (fuses_conv) site.pool = find_pool(site);
   if (!site.pool) flatten_space(site);
-  site.domain = site.graph[first].shape;
-  site.input = access_of(site.graph, buffers, site.kind == Site::Kind::Conv ? std::vector{node.operands[0]} : seeds);
-  if (site.kind == Site::Kind::Conv) {
-    site.form = normal_form(site.graph, root);
-    site.parts = parts_of(site.graph, buffers, node.operands[0]);
-  }
+  describe_input(site);
+  if (follower) site.follower = follower_site(site, graph, *follower);
   return site;
 }
 

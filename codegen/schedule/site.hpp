@@ -1,6 +1,7 @@
 // A site is the place in the graph where the next kernel starts, with what is known about it before any tile is chosen.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,6 +60,8 @@ struct Site {
   std::optional<ConvForm> form;
   std::vector<Part> parts;  // of the conv's input
   std::optional<Pool> pool;
+  std::shared_ptr<const Site> follower;  // a 1x1 conv that the kernel could also run
+  bool follows = false;                  // this is one, and finds its input in shared memory
   /// The choice of an earlier pass whose sums this one must repeat bit for bit.
   std::optional<Knobs> same_sums_as;
 

@@ -52,6 +52,12 @@ class Tiler {
     out_.slices = ceil_div(chunks, knobs_.chunks);
     out_.box_chunks = knobs_.chunks * (knobs_.hold != 0 ? out_.slices : 1);
     if (site_.conv_input(knobs_).strides[C] == 1) out_.chunk_lanes = std::gcd(out_.box_chunks, Int{8});
+    if (site_.follows) {
+      // Its leader's threads write the box, which takes whatever channels they have.
+      out_.chunk_lanes = knobs_.pixels_on_m != 0 ? 4 : 8;
+      return true;
+    }
+    if (out_.slices % knobs_.split != 0) return false;
     const bool within_group =
         form_.groups == 1 || form_.outputs_per_group % (Int{knobs_.channels} * knobs_.channel_steps) == 0;
     return knobs_.chunks <= round_up(chunks, 2) && within_group && (knobs_.tensor_copies == 0 || widen_rows());

@@ -160,6 +160,9 @@ class Generator {
     if (transposed && one_in(2)) text += ", output_padding: " + list(below(stride));
     if (!transposed && one_in(6)) text += format(", padding_mode: {}", pick({"reflect", "replicate", "circular"}));
     add(format("{}: {{{}}}", transposed ? "conv_transpose" : "conv", text));
+    if (!one_in(6)) return;
+    if (one_in(2)) activation();
+    add(format("conv: {{out_channels: {}, kernel_size: 1}}", pick(kChannels)));
   }
 
   void activation() {

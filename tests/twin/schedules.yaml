@@ -93,3 +93,36 @@
 
 - name: patches_as_channels
   spec: {input: [2, 3, 23, 43], dtype: bfloat16, layout: channels_last, ops: [conv: {out_channels: 24, kernel_size: 7, stride: 7}]}
+
+- name: follower_in_steps_over_its_channels
+  spec:
+    input: [2, 40, 9, 19]
+    dtype: float16
+    layout: channels_last
+    ops: [conv: {out_channels: 44, kernel_size: 3, padding: 1}, relu, conv: {out_channels: 40, kernel_size: 1}, add: input, global_avg_pool]
+  choose: conv:follower=16,loop=2,pixels_on_m=1,channels=48,tile_h=8,tile_w=8,teams=2,chunks=2,resident=1
+- name: follower_that_sums_over_its_leaders_steps
+  spec: {input: [3, 24, 7, 11], dtype: bfloat16, ops: [conv: {out_channels: 150, kernel_size: 1}, gelu, conv: {out_channels: 70, kernel_size: 1}]}
+  choose: conv:follower=128,loop=2,channels=64,channel_steps=3,tile_w=24,teams=2,chunks=3,hold=1,resident=1,store=1
+- name: follower_meets_no_channel_beyond_its_leaders  # where log(0) would be
+  spec: {input: [2, 8, 40], ops: [conv: {out_channels: 11, kernel_size: 3, bias: false}, abs, log, conv: {out_channels: 9, kernel_size: 1}]}
+  choose: conv:follower=16,loop=1,channels=16,tile_w=16,warps=2,chunks=2
+  edits: [{set: 1}, {tensor: conv.weight, set: 1}]
+- name: follower_of_half_operands_is_redone_too
+  spec: {input: [2, 16, 18, 18], ops: [conv: {out_channels: 16, kernel_size: 3}, tanh, conv: {out_channels: 400, kernel_size: 1}]}
+  choose: conv:half_operands=1,follower=80,loop=2,pixels_on_m=1,channels=16,tile_h=8,tile_w=8,chunks=2,resident=1
+  edits: [{at: [1, 3, 9, 9], set: 3e7}]
+
+- name: split_sums_with_skipped_taps
+  spec: {input: [3, 90, 5, 7], dtype: float16, ops: [conv: {out_channels: 40, kernel_size: 3, padding: 2, dilation: 2}, relu]}
+  choose: conv:split=3,loop=2,channels=64,tile_n=2,tile_w=8,looped_axes=2,teams=2,chunks=2
+- name: split_sums_of_groups_that_are_the_output
+  spec: {input: [1, 64, 9], layout: channels_last, ops: [conv_transpose: {out_channels: 32, kernel_size: 4, stride: 2, groups: 2, bias: false}]}
+  choose: conv_transpose:split=2,loop=1,channels=16,tile_w=16,chunks=2
+
+- name: each_part_of_a_concat_in_its_own_loop
+  spec: {input: [2, 24, 9, 9], tensors: {skip: [2, 13, 9, 9]}, ops: [concat: [x, input, skip], conv: {out_channels: 16, kernel_size: 3, padding: 1}]}
+  choose: conv:loop=1,channels=16,tile_h=4,tile_w=16,warps=2,chunks=4
+- name: softmax_over_the_lanes_and_warps_of_a_team
+  spec: {input: [2, 8, 5, 20], ops: [conv: {out_channels: 100, kernel_size: 3}, softmax: 1, layer_norm: 1]}
+  choose: conv:loop=2,channels=128,tile_w=24,teams=2,chunks=2
