@@ -20,7 +20,7 @@ struct TilesInHalves : EveryTile<Conv> {
     for (int nth = threadIdx.x; nth < this->count; nth += Conv::kWarps * 32)
       marks.is_marked[nth] = 0, marks.list[nth] = nth;
     if (threadIdx.x == 0) marks.count = hopeless ? this->count : 0;
-    if (hopeless) this->count = 0;
+    if (uniform(hopeless)) this->count = 0;
   }
 
   template <class... Arguments>
@@ -36,7 +36,7 @@ struct TilesInHalves : EveryTile<Conv> {
 template <class Conv>
 struct MarkedTiles : EveryTile<Conv> {
   DEVICE explicit MarkedTiles(const Conv& conv) : EveryTile<Conv>(conv) {
-    this->count = Marks<Conv>::of_block(conv).count;
+    this->count = uniform(Marks<Conv>::of_block(conv).count);
   }
 
   DEVICE Tile operator[](int nth) const {

@@ -49,7 +49,7 @@ DEVICE float widen(BFloat16 x) { return __uint_as_float(static_cast<unsigned>(x.
 // The word with element i of an aligned vector. The compiler merges the loads for its other elements into this one.
 template <int Count, class T>
 DEVICE unsigned word_with(const T* vector, int i) {
-  return word(*reinterpret_cast<const Vector<T, Count>*>(vector), i * int{sizeof(T)} / 4);
+  return word(whole(*reinterpret_cast<const Vector<T, Count>*>(vector)), i * int{sizeof(T)} / 4);
 }
 template <class T>
 DEVICE float unpack(unsigned bits, int i) {

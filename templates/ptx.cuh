@@ -77,11 +77,25 @@ DEVICE unsigned word_or_zero(bool wanted, unsigned word) {
   return word;
 }
 
+// Without these, a loaded vector whose words are used one by one becomes as many loads.
+DEVICE unsigned whole(unsigned v) { return v; }
+DEVICE uint2 whole(uint2 v) {
+  asm("" : "+r"(v.x), "+r"(v.y));
+  return v;
+}
+DEVICE uint4 whole(uint4 v) {
+  asm("" : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w));
+  return v;
+}
+
 // ---- Threads
 
 DEVICE float shuffle_xor(float x, int lane_mask) { return __shfl_xor_sync(~0U, x, lane_mask); }
-// The shuffle tells the compiler that the whole warp has the same value.
-DEVICE int warp_index() { return __shfl_sync(~0U, threadIdx.x / 32, 0); }
+// Tells the compiler that the whole warp has the same value. All that depends on it can then use uniform registers.
+DEVICE int uniform(int x) { return __shfl_sync(~0U, x, 0); }
+DEVICE int warp_index() { return uniform(threadIdx.x / 32); }
+// Adding this keeps ptxas from holding on to a sum for a far later use.
+DEVICE unsigned unknown_zero() { return blockIdx.y; }
 DEVICE void sync_threads(int barrier, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }

@@ -185,6 +185,7 @@ class ProductsEmitter {
     };
     std::set<Int> started;
     for (const std::vector<Numbered>& batch : batches_of(phase)) {
+      if (knobs_.loop == kWgmma && !started.empty()) code_.line("box += unknown_zero();");
       const auto call = code_.open("multiply_sheets(acc, box, weights,", "});");
       for (const auto& [number, product] : batch)
         code_.line("{{{}, {}, {}, {}, {}}},  // {} | {}", number, product.phase, product.first.offset,

@@ -6,6 +6,7 @@ namespace convfuse {
 
 Rewritten rewrite(const Graph& graph) {
   Rewritten state{graph, {}};
+  name_activations(state);
   fold_views_into_convs(state);
   fold_shuffles_into_convs(state);
   reduce_before_maps(state);

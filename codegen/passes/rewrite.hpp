@@ -17,6 +17,9 @@ Rewritten rewrite(const Graph& graph);
 
 // The passes, in the order in which `rewrite` runs them. Each adds what it did to `applied`.
 
+/// A spelled-out Mish or hardswish becomes the op, whose own formula is several times shorter.
+void name_activations(Rewritten& state);
+
 /// Zero padding and nearest upsampling before a conv become its padding and its phases.
 void fold_views_into_convs(Rewritten& state);
 

@@ -61,6 +61,13 @@ const std::string kAffine = "<mul: a|mul: b|mul: -0.5|add: a|sub: b|add: 3|div: 
 const std::string kMaximum =
     "<max_pool: <2|3>|max_pool: {kernel_size: 3, stride: 2, padding: 1, ceil_mode: <true|false>}|max: 3|min: [2, 3]>";
 
+TEST_CASE("a spelled-out activation becomes the op") {
+  const std::string start = kAffine + ", mul: <1|30>, save: y, ";
+  CHECK(share_rewritten(start + "<expr: tanh(softplus(x)) * x|softplus, tanh, mul: y>", "computed as mish") == 1);
+  CHECK(share_rewritten(start + "hardsigmoid, mul: y", "computed as hardswish") == 1);
+  CHECK(share_rewritten(start + "<neg, softplus, tanh|softplus|tanh, softplus>, mul: y", "computed as") == 0);
+}
+
 TEST_CASE("affine maps merge") {
   CHECK(share_rewritten(kConv + ", " + kAffine + ", " + kAffine + ", " + kAffine, "merged with the affine") == 1);
   CHECK(share_rewritten("tanh, " + kAffine + ", batch_norm, " + kAffine, "merged with the affine") > 0.5);

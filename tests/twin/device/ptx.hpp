@@ -30,9 +30,14 @@ float maximum(float a, float b);
 float minimum(float a, float b);
 
 inline unsigned word_or_zero(bool wanted, unsigned word) { return wanted ? word : 0; }
+inline unsigned whole(unsigned v) { return v; }
+inline uint2 whole(uint2 v) { return v; }
+inline uint4 whole(uint4 v) { return v; }
 
 float shuffle_xor(float x, int lane_mask);
+inline int uniform(int x) { return x; }
 int warp_index();
+inline unsigned unknown_zero() { return 0; }
 void sync_threads(int barrier, int threads);
 template <int Registers>
 void grow_registers() {

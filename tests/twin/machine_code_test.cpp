@@ -1,0 +1,48 @@
+// What NVRTC makes of generated source, where a harmless-looking change would cost speed and nothing else.
+#include <cstring>
+
+#include "codegen/spec/parse.hpp"
+#include "runtime/cuda/nvrtc.hpp"
+#include "tests/twin/suite.hpp"
+
+namespace convfuse::twin {
+namespace {
+
+/// Counts the sm_90 instructions with this opcode, and with these bits of their second half set as in `fields`.
+int count_instructions(const std::string& cubin, std::uint64_t opcode, std::uint64_t mask = 0,
+                       std::uint64_t fields = 0) {
+  int count = 0;
+  for (std::size_t at = 0; at + 16 <= cubin.size(); at += 16) {
+    std::array<std::uint64_t, 2> halves{};
+    std::memcpy(halves.data(), cubin.data() + at, sizeof(halves));
+    count += (halves[0] & 0xFFFF) == (0x7000 | opcode) && (halves[1] & mask) == fields ? 1 : 0;
+  }
+  return count;
+}
+
+std::string cubin_of(const std::string& text, const std::string& choice) {
+  const Tuning tuning = parse_tuning(choice);
+  const Plan plan = lower(parse_spec(text, "spec"), target_for("sm_90a"), {tuning});
+  REQUIRE(plan.tuning == tuning);
+  const auto kernel = std::ranges::find(plan.kernels, tuning.begin()->first, &Kernel::site);
+  return compile_source(kernel->source, "sm_90a").cubin;
+}
+
+TEST_CASE("a vector is loaded by one instruction" * doctest::skip(!compiler_identity())) {
+  constexpr std::uint64_t kLoadGlobal = 0x981, kSize = 7 << 9, kSixteenBytes = 6 << 9;
+  const std::string cubin = cubin_of("{input: [2, 8, 4096], ops: [relu]}", "relu:values=16,vector=4,warps=4");
+  CHECK(count_instructions(cubin, kLoadGlobal, kSize, kSixteenBytes) == 4);
+  CHECK(count_instructions(cubin, kLoadGlobal) == 4);
+}
+
+TEST_CASE("the descriptors of half operands stay in uniform registers" * doctest::skip(!compiler_identity())) {
+  constexpr std::uint64_t kWgmma = 0x9F0, kToUniform = 0x2CA;
+  const std::string cubin = cubin_of(
+      "{input: [9, 16, 9, 66, 66], ops: [conv: {out_channels: 32, kernel_size: 3}]}",
+      "conv:half_operands=1,loop=2,pixels_on_m=1,channels=32,tile_d=3,tile_h=8,tile_w=8,teams=2,chunks=2,resident=1");
+  CHECK(count_instructions(cubin, kWgmma) == 81);
+  CHECK(count_instructions(cubin, kToUniform) < 20);
+}
+
+}  // namespace
+}  // namespace convfuse::twin
