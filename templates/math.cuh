@@ -35,11 +35,11 @@ struct TurnFractions {
       of[exponent] = of[exponent - 1] * 2 + (kInverseTurn[bit / 32] >> (31 - bit % 32) & 1);
   }
 };
-static __device__ constexpr TurnFractions kTurnFractions;
 
 // sin(x + pi / 2) if `cosine`. Whole turns overflow out of an integer, so no angle is too large and none needs a
 // branch.
 DEVICE float shifted_sine(float x, bool cosine) {
+  static constexpr TurnFractions kTurnFractions;
   constexpr unsigned kQuarterTurn = 1U << 30;
   const unsigned bits = __float_as_uint(x);
   const unsigned turn =

@@ -57,6 +57,12 @@ Machine twin_machine(const std::string& arch, const TwinOptions& options) {
   return machine;
 }
 
+void compile_only(const Plan& plan, const Target& target) {
+  KernelCompiler compiler(target.arch);
+  compiler.compile(plan.kernels);
+  compiler.keep(plan.kernels);
+}
+
 Machine gpu_machine(const std::string& arch) {
   const Gpu gpu = find_gpu({.arch = arch});
   return {gpu.target, [gpu](const Plan& plan, Arena& arena) { run_on_gpu(gpu, plan, arena); }};

@@ -20,6 +20,9 @@ struct Machine {
 
 Machine twin_machine(const std::string& arch, const TwinOptions& options = {});
 
+/// Only compiles each plan with NVRTC and keeps it in the cache, where a later run on a GPU finds it.
+void compile_only(const Plan& plan, const Target& target);
+
 /// The default GPU, as `arch` unless that is empty. It runs each plan twice, and requires the same bits.
 /// The first kernel that crashes or hangs throws GpuLost.
 Machine gpu_machine(const std::string& arch = "");

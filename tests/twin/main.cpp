@@ -24,7 +24,7 @@ struct Settings {
   int multiprocessors = 0;
   unsigned random_specs = 0, random_schedules = 0, jobs = 0;
   double seconds = std::numeric_limits<double>::infinity();
-  bool gpu = false, shrink = false, no_fuse = false, minimise = false, print = false;
+  bool gpu = false, compile_only = false, shrink = false, no_fuse = false, minimise = false, print = false;
   TwinOptions twin;
 };
 
@@ -93,7 +93,8 @@ class Session {
   void check(const Case& current) {
     const Machine machine = machine_for(current);
     const Graph graph = parse_spec(current.yaml, current.name);
-    const Problem problem(graph, current.seed);
+    std::optional<Problem> problem;
+    if (!settings_.compile_only) problem.emplace(graph, current.seed);
     LowerOptions options{.fuse = !settings_.no_fuse};
     for (const std::string& choice : settings_.choices) options.tuning.merge(parse_tuning(choice));
 
@@ -101,7 +102,8 @@ class Session {
     for (unsigned schedule = first; schedule <= first + settings_.random_schedules; ++schedule) {
       const Stopwatch stopwatch;
       options.random_seed = schedule == 0 ? 0 : current.seed * 1000 + schedule;
-      const Verdict verdict = problem.check(machine, options);
+      if (!problem) compile_only(lower(graph, machine.target, options), machine.target);
+      const Verdict verdict = problem ? problem->check(machine, options) : Verdict{true, "compiled"};
       std::string line =
           fmt::format("{} {} #{} {:.1f}s  {}", current.name, fmt::join(graph.signature.tensors[0].shape, "x"), schedule,
                       stopwatch.seconds(), verdict.detail);
@@ -148,6 +150,7 @@ int main(int argc, char** argv) try {
   app.add_option("-j,--jobs", settings.jobs, "Specs at a time: by default 1, or one for each core with --gpu");
   app.add_option("--seconds", settings.seconds, "Start no spec after this long");
   app.add_flag("--gpu", settings.gpu, "Run on the GPU, twice, and require the same bits");
+  app.add_flag("--compile-only", settings.compile_only, "Fill the cache for a later run with --gpu");
   app.add_flag("--sanitize", settings.twin.sanitize, "Compile kernels with ASan and UBSan");
   app.add_flag("--shrink", settings.shrink, "Cut the files' batch and spatial sizes");
   app.add_flag("--no-fuse", settings.no_fuse, "Lower op by op");
