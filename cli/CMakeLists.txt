@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(convfuse_cli ${sources})
+compile_by_folder(convfuse_cli)
 target_link_libraries(convfuse_cli PRIVATE convfuse_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_target_properties(convfuse_cli PROPERTIES OUTPUT_NAME convfuse RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                       INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

@@ -13,3 +13,4 @@ add_library(convfuse_codegen OBJECT ${sources})
 target_include_directories(convfuse_codegen PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include
                            PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 target_link_libraries(convfuse_codegen PUBLIC fmt::fmt yaml-cpp)
+compile_by_folder(convfuse_codegen)

@@ -22,6 +22,7 @@ set_source_files_properties(cuda/library.cpp PROPERTIES COMPILE_DEFINITIONS
 # Unoptimised, the reference would be too slow even for the tests.
 file(GLOB reference CONFIGURE_DEPENDS reference/*.cpp)
 set_source_files_properties(${reference} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
+compile_by_folder(convfuse)
 
 file(GLOB_RECURSE generator CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/codegen/*.?pp ${PROJECT_SOURCE_DIR}/templates/*.cuh)
 embed(generator_hash ON ${generator} ${CMAKE_CURRENT_SOURCE_DIR}/compile/serialise.cpp)

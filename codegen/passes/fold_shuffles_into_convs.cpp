@@ -10,9 +10,10 @@ namespace {
 constexpr int kMostMaps = 8;
 
 /// Moves one shuffle up through elementwise maps, to the conv before them.
-class Mover {
+class ShuffleMover {
  public:
-  Mover(Graph& graph, const Node& shuffle) : graph_(graph), kind_(*shuffle.as<Shuffle>()), shape_(shuffle.shape) {}
+  ShuffleMover(Graph& graph, const Node& shuffle)
+      : graph_(graph), kind_(*shuffle.as<Shuffle>()), shape_(shuffle.shape) {}
 
   std::string conv_label;
 
@@ -89,7 +90,7 @@ void fold_shuffles_into_convs(Rewritten& state) {
   const PerNode<int> uses = count_uses(before);
   state.graph = transform(before, [&](Graph& graph, const Node& node, NodeId former) -> std::optional<NodeId> {
     if (!node.is<Shuffle>() || has_other_users(before, uses, before[former].operands[0])) return std::nullopt;
-    Mover mover(graph, node);
+    ShuffleMover mover(graph, node);
     const std::optional<NodeId> folded = mover.shuffled(node.operands[0]);
     if (!folded || mover.conv_label.empty() || graph[*folded].shape != node.shape) return std::nullopt;
     state.applied.push_back(node.label + ": folded into the phases of " + mover.conv_label);

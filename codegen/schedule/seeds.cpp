@@ -8,7 +8,7 @@
 namespace convfuse {
 namespace {
 
-constexpr Int kMostAccumulators = 176, kSmallWeightChunks = 4096;
+constexpr Int kMostRowAccumulators = 176, kSmallWeightChunks = 4096;
 
 using Offer = std::function<bool(const Knobs&)>;
 
@@ -90,14 +90,14 @@ class TensorSeeds {
         knobs.teams = std::max((accumulators == 128 ? 256 : accumulators == 64 ? 384 : 512) / team_threads, 1);
         offer_tiles(knobs, accumulators * team_threads / channels / phases);
       }
-      offer_whole_rows(knobs, team_threads, kMostAccumulators * team_threads / channels / phases);
+      offer_whole_rows(knobs, team_threads, kMostRowAccumulators * team_threads / channels / phases);
     }
   }
 
   /// Whole rows make the longest runs to store, which may be worth the registers that producers give up.
   void offer_whole_rows(Knobs knobs, int team_threads, Int sites) {
     const Int width = round_up(form_.axes[W].sites, 8);
-    if (knobs.loop != kWgmma || width > sites || width * kMostAccumulators <= sites * 128) return;
+    if (knobs.loop != kWgmma || width > sites || width * kMostRowAccumulators <= sites * 128) return;
     knobs.tile_w = static_cast<int>(width);
     knobs.teams = 256 / team_threads;
     knobs.producer_registers = 88;

@@ -21,9 +21,9 @@ auto within(int line, const std::string& context, const Step& step) {
   }
 }
 
-Shape read_shape(const Item& item) {
+spec::Shape read_shape(const Item& item) {
   if (item.kind == Kind::Null || item.items.size() > kAxes.size()) item.must_be("a list of up to 5 sizes");
-  Shape shape;
+  spec::Shape shape;
   for (const Item& size : item.list()) shape.push_back(size.integer(1));
   return shape;
 }

@@ -8,6 +8,7 @@ set_target_properties(mock_nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13 LIBRA
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(runtime_tests support.cpp ${tests})
+compile_by_folder(runtime_tests)
 target_link_libraries(runtime_tests PRIVATE convfuse_internals doctest::doctest ${CMAKE_DL_LIBS})
 target_compile_options(runtime_tests PRIVATE -O0)
 target_compile_definitions(runtime_tests PRIVATE MOCK_FOLDER="${mock_folder}" CLI_FOLDER="${PROJECT_BINARY_DIR}")

@@ -3,6 +3,7 @@ find_package(Boost REQUIRED CONFIG COMPONENTS context)
 # The runner is optimised and uninstrumented in every build. It only carries the sanitizers' runtimes for the kernels.
 file(GLOB runner_sources CONFIGURE_DEPENDS runner/*.cpp)
 add_executable(twin_runner ${runner_sources})
+compile_by_folder(twin_runner)
 set_target_properties(twin_runner PROPERTIES ENABLE_EXPORTS ON)
 target_include_directories(twin_runner PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(twin_runner PRIVATE -O3 -fno-sanitize=all -fno-strict-aliasing -fno-semantic-interposition)

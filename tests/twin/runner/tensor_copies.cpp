@@ -32,7 +32,7 @@ Chunk read(const TensorMap& map, const Dims& at) {
   check_global(from, bytes, "tensor_load");
   std::memcpy(&chunk, from, bytes);
   if (map.element_bytes == 4)
-    for (std::uint32_t& word : chunk) word = round_to_tf32(std::bit_cast<float>(word));
+    for (std::uint32_t& word : chunk) word = ::round_to_tf32(std::bit_cast<float>(word));
   return chunk;
 }
 
