@@ -23,6 +23,7 @@ DEVICE int pick(int i, Values... values) {
 }
 
 DEVICE float* table(int offset) { return reinterpret_cast<float*>(shared_memory() + offset); }
+DEVICE float zero_unless(bool wanted, float x) { return __uint_as_float(word_or_zero(wanted, __float_as_uint(x))); }
 DEVICE uint4 keep_if(bool wanted, uint4 v) {
   return {wanted ? v.x : 0, wanted ? v.y : 0, wanted ? v.z : 0, wanted ? v.w : 0};
 }

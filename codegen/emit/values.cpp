@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <ranges>
 
@@ -71,7 +72,7 @@ class Evaluator {
     std::string inside;
     for (const Axis axis : kAxes)
       if (padded[axis]) inside = both(inside, index[axis].within(node.shape[axis]));
-    return inside.empty() ? value(id, index) : number(fmt::format("{} ? {} : 0.0F", inside, value(id, index)));
+    return inside.empty() ? value(id, index) : number(fmt::format("zero_unless({}, {})", inside, value(id, index)));
   }
 
  private:
@@ -103,7 +104,10 @@ class Evaluator {
     }
     if (const auto* view = node.as<View>()) {
       std::string inside;
-      const std::string inner = value(node.operands[0], viewed(node, index, inside));
+      const Index at = viewed(node, index, inside);
+      const std::string inner = value(node.operands[0], at);
+      if (!inside.empty() && std::bit_cast<std::uint64_t>(view->fill) == 0)
+        return number(fmt::format("zero_unless({}, {})", inside, inner));
       return inside.empty() ? inner : number(fmt::format("{} ? {} : {}", inside, inner, literal(view->fill)));
     }
     if (const auto* shuffle = node.as<Shuffle>()) {

@@ -14,6 +14,7 @@ Rewritten rewrite(const Graph& graph) {
   flatten_patches(state);
   split_small_softmaxes(state);
   merge_affine_maps(state);
+  inline_stencils(state);
 
   std::set<std::string> seen;
   std::erase_if(state.applied, [&](const std::string& line) { return !seen.insert(line).second; });

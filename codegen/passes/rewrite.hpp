@@ -41,4 +41,8 @@ void split_small_softmaxes(Rewritten& state);
 /// A chain of shifts and scales becomes at most (x - centre) * scale + shift.
 void merge_affine_maps(Rewritten& state);
 
+/// A conv of a few terms before a small depthwise one, as in a separable filter, becomes maps that the second
+/// evaluates.
+void inline_stencils(Rewritten& state);
+
 }  // namespace convfuse

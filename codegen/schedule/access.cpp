@@ -51,6 +51,8 @@ Access access_of(const Graph& graph, const Buffers& buffers, const std::vector<N
       access.strides = dense_strides(shape, Layout::ChannelsLast);  // its channels are neighbours in either layout
     }
     const auto* view = node.as<View>();
+    access.views += view && varies ? 1 : 0;
+    access.bends_rows |= view && view->border != Border::Fill && node.shape[W] > graph[node.operands[0]].shape[W];
     access.addressable &= node.is<Source>() || node.is<Concat>() || (view && view->fill == 0);
     access.in_chunks &= node.shape[C] % chunk == 0 && (!view || slices_chunks(graph, node, chunk));
   }

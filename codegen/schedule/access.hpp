@@ -13,9 +13,11 @@ struct Access {
   double bytes = 0;                                           // of all its buffers
   Dims strides{};                                             // of the largest
   Element element = Element::Float32;                         // likewise
-  bool branches = false;                                      // so each load waits for the one before it
-  bool addressable = false;                                   // each element is simply one in memory, or zero
-  bool in_chunks = false;  // and every 16 bytes of channels are one aligned piece there
+  Int views = 0;                                              // each reads at another place
+  bool bends_rows = false;   // a reflected, replicated or circular border along W, which rules vectors out there
+  bool branches = false;     // so each load waits for the one before it
+  bool addressable = false;  // each element is simply one in memory, or zero
+  bool in_chunks = false;    // and every 16 bytes of channels are one aligned piece there
 };
 
 Access access_of(const Graph& graph, const Buffers& buffers, const std::vector<NodeId>& nodes);

@@ -50,10 +50,10 @@ Cycles thread_cycles(const Site& site, const Schedule& schedule, const EpilogueC
     }
     const Int run =
         last ? std::gcd(static_cast<Int>(groups), form.groups) : std::gcd(form.axes[W].inputs, Int{knobs.tile_w});
-    vector = real(std::gcd(run, 16 / size_of(input.element)));
+    vector = input.bends_rows && !last ? 1 : real(std::gcd(run, 16 / size_of(input.element)));
     trips *= unrolled[C] ? 1 : inputs;
   }
-  const double loads = elements * input.loads / vector,
+  const double loads = elements * std::max(input.loads, real(input.views) / 2) / vector,
                weight_loads = weights / real(std::gcd(16 / size_of(input.element), Int{knobs.channels}));
   const double conversions = size == 2 ? elements + weights : 0;
   const double masks = !pads ? 0 : input.addressable ? loads * std::max(vector * size / 4, 1.0) : elements;

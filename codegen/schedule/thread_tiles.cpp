@@ -108,7 +108,9 @@ std::optional<TileMap> direct_tiles(const Site& site, const Knobs& knobs) {
   tile.map.append(Level::Register, C, knobs.channels);
   tile.map.append(Level::Register, W, knobs.tile_w);
   tile.map.append(Level::Register, H, knobs.tile_h);
-  if (tile.map.size(Level::Register) > kMostRegisters) return std::nullopt;
+  // The loads for all of a thread's values are in flight together.
+  const Int loads = std::clamp<Int>(site.conv_input(knobs).views / 2, 1, 8);
+  if (tile.map.size(Level::Register) * loads > kMostRegisters) return std::nullopt;
 
   // Channels go on lanes only where each lane then reads its own input.
   const bool last =

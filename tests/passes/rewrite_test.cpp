@@ -145,6 +145,17 @@ TEST_CASE("a patch embedding becomes a 1x1 conv") {
   CHECK(share_rewritten(conv + ", <padding: 1|dilation: 2>}", "each patch") == 0);
 }
 
+TEST_CASE("a small stencil is computed where a depthwise conv reads it") {
+  const std::string mode = "padding_mode: <zeros|reflect|circular>}";
+  const std::string across =
+      "conv: {out_channels: 4, groups: 4, kernel_size: [1, <2|3|7>], dilation: <1|2>, padding: <0|1|3>, " + mode;
+  const std::string down = ", <relu|mul: a>, conv: {out_channels: <4|8>, groups: 4, stride: <1|2>, padding: <0|2>, ";
+  CHECK(share_rewritten(across + down + "kernel_size: [<3|5>, 1], " + mode, "computed where") > 0.5);
+  CHECK(share_rewritten(across + down + "kernel_size: 3, " + mode, "computed where") == 0);
+  CHECK(share_rewritten("conv: {out_channels: 1, kernel_size: 1}, conv: {out_channels: 2, kernel_size: 3}",
+                        "computed where") == 1);
+}
+
 TEST_CASE("a small softmax takes its maximum first") {
   CHECK(share_rewritten("mul: <1|-1e4>, <softmax|log_softmax|logsumexp>: <1|3|[1, 2]>", "") == 1);
 }

@@ -87,3 +87,9 @@
 - name: sine_and_cosine_over_the_whole_range
   spec: {input: [1, 4, 256], outputs: [sines], ops: [sin, save: sines, load: input, cos]}
   edits: [{at: [0, 0], mul: 1e6}, {at: [0, 1], mul: 1e15}, {at: [0, 2], mul: 5e37}, {at: [0, 3, 0], set: .inf}]
+- name: separable_filter_pads_each_conv_on_its_own
+  spec:
+    input: [2, 3, 19, 24]
+    ops:
+      - conv: {out_channels: 3, groups: 3, kernel_size: [1, 5], padding: [0, 2]}
+      - conv: {out_channels: 6, groups: 3, kernel_size: [5, 1], padding: [2, 1]}
