@@ -24,7 +24,7 @@ ReducerCost cost_of(Reducer reducer) {
 class Counter {
  public:
   Counter(const Site& site, const Schedule& schedule, const Rates& rates)
-      : rates_(rates), site_(site), region_(schedule.region), map_(region_.map) {}
+      : rates_(rates), site_(site), region_(schedule.region), map_(region_.map), rounds_(region_.sinks.size() == 1 ? real(count_of(schedule.stores[0].rounds)) : 1) {}
 
   EpilogueCost cost;
 
@@ -44,7 +44,8 @@ class Counter {
     if (other.loads == 0) return;
     const double bytes = values * 32 * other.loads * real(size_of(other.element));
     cost.l2_cycles += bytes * rates_.l2_input_byte;
-    cost.registers += bytes / 128 * rates_.operand_registers;
+    cost.operand_words += bytes / 128 / rounds_;
+    cost.registers += bytes / 128 / rounds_ * rates_.operand_registers;
     cost.shared_cycles += bytes / 32;
     cost.stalls += std::ceil(bytes / 4096) * rates_.operand_latency;
     cost.dram_bytes += other.bytes * rates_.dram_read_weight;
@@ -151,6 +152,7 @@ class Counter {
   const Site& site_;
   const Region& region_;
   const TileMap& map_;
+  double rounds_;  // in which operands are loaded
 };
 
 }  // namespace

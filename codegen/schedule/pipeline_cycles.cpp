@@ -150,7 +150,7 @@ Cycles pipeline_cycles(const Site& site, const Schedule& schedule, const Epilogu
       std::max({instructions * rates.instruction, epilogue.special_functions * rates.special_function,
                 epilogue.shared_cycles * rates.shared_access}) *
           std::max(1.0, warps / 6) +
-      epilogue.stalls;
+      epilogue.stalls + std::min(spilled, epilogue.operand_words) * rates.spilled_operand;
 
   const double boxes = site.follows ? 0 : knobs.hold != 0 ? 1 / steps : products.stages;
   const double working = box.instructions * rates.loader_instruction, filling = box.latency + working;

@@ -72,9 +72,10 @@ struct Rates {
   double copied_pass = 22.3;
   double operand_latency = 805;
   double state_registers = 0.25;   // for each word of a state that no step carries on
-  double operand_registers = 0.4;  // for each word that a thread loads
+  double operand_registers = 0.9;  // for each word that a thread loads at once
   double spare_registers = 30;
   double spill_instructions = 3.36;
+  double spilled_operand = 200;  // spilling a word waits for its load
 
   // Whole kernels on tensor cores.
   double issue_weight = 1.09;
