@@ -87,7 +87,10 @@ Coord Coord::named(Code& code, Axis axis) const {
 
 std::string Coord::within(Int size) const {
   if (low() < 0) return high() < size ? text() + " >= 0" : fmt::format("within({}, {})", text(), size);
-  return high() < size ? "" : fmt::format("{} < {}", text(), size);
+  if (high() < size) return "";
+  // As a sum, it would keep a register for each offset, from a load's test to a store's.
+  return base.empty() || offset.empty() ? fmt::format("{} < {}", text(), size)
+                                        : fmt::format("{} < {} - {}", offset, size, grouped(base));
 }
 
 Coord look_up(const Coord& position, const std::vector<Int>& values) {

@@ -67,7 +67,7 @@ class StoreEmitter {
     index[N] = index[N] * split + Coord::variable("tile.k", {0, split - 1});
     const std::string owner = both(is_owner(map_, node_, Level::Lane), is_owner(map_, node_, Level::Warp));
     code_.line("store<{}>({}, {}, out[v]);", width(), or_true(both(owner, in_bounds(index))),
-               plus(buffer_, grouped(offset(index))));
+               pointer_to(buffer_, index, node_.shape, to_.strides));
   }
 
   void gather_runs(const Position& vector) {

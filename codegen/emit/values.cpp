@@ -27,6 +27,19 @@ std::string call(Op op, const std::vector<std::string>& operands) {
   return fmt::format("{}({})", info(op).name, fmt::join(operands, ", "));
 }
 
+std::string sum_of_terms(const Index& index, const Dims& shape, const Dims& strides, const auto& part) {
+  const PerAxis<Axis> order = axes_by_stride(shape, strides);
+  std::string sum;
+  for (const Axis axis : std::views::reverse(order)) {
+    const Coord& coord = index[axis];
+    const std::string text = or_zero(std::invoke(part, coord));
+    if (shape[axis] == 1 || text == "0") continue;
+    const bool wide = (std::max(coord.high(), -coord.low()) + 1) * strides[axis] > Int{1} << 30;
+    sum = plus(sum, wide ? fmt::format("{} * {}LL", grouped(text), strides[axis]) : times(text, strides[axis]));
+  }
+  return sum;
+}
+
 class Evaluator {
  public:
   explicit Evaluator(KernelWriter& kernel) : kernel_(kernel), code_(kernel.code), graph_(kernel.site.graph) {}
@@ -206,12 +219,12 @@ class Evaluator {
       index[axis] = clamped(index[axis], axis, shape[axis] - (axis == fast ? width : 1));
     }
 
-    const std::string offset = offset_of(index, shape, strides);
+    const std::string pointer = pointer_to(buffer, index, shape, strides);
     if (width > 1 || !inside.empty())
-      return number(fmt::format("element<{}>({}, {}{})", width, plus(buffer, grouped(offset)),
+      return number(fmt::format("element<{}>({}, {}{})", width, pointer,
                                 width > 1 ? fmt::format("{} & {}", grouped(or_zero(wanted.offset)), width - 1) : "0",
                                 inside.empty() ? "" : ", " + inside));
-    const std::string loaded = fmt::format("{}[{}]", buffer, or_zero(offset));
+    const std::string loaded = "*" + grouped(pointer);
     if (!is_number(element)) return code_.let(type_name(element), "state", loaded);
     return number(element == Element::Float32 ? loaded : "widen(" + loaded + ")");
   }
@@ -299,16 +312,12 @@ std::string evaluate_padded(KernelWriter& kernel, NodeId id, const Index& index,
 Address address_of(KernelWriter& kernel, NodeId id, const Index& index) { return Evaluator(kernel).address(id, index); }
 
 std::string offset_of(const Index& index, const Dims& shape, const Dims& strides) {
-  const PerAxis<Axis> order = axes_by_stride(shape, strides);
-  std::string sum;
-  for (const Axis axis : std::views::reverse(order)) {
-    const Coord& coord = index[axis];
-    if (shape[axis] == 1 || coord.text() == "0") continue;
-    const bool wide = (std::max(coord.high(), -coord.low()) + 1) * strides[axis] > Int{1} << 30;
-    sum = plus(sum, wide ? fmt::format("{} * {}LL", grouped(coord.text()), strides[axis])
-                         : times(coord.text(), strides[axis]));
-  }
-  return sum;
+  return sum_of_terms(index, shape, strides, &Coord::text);
+}
+
+std::string pointer_to(const std::string& buffer, const Index& index, const Dims& shape, const Dims& strides) {
+  return plus(plus(buffer, grouped(sum_of_terms(index, shape, strides, &Coord::base))),
+              grouped(sum_of_terms(index, shape, strides, &Coord::offset)));
 }
 
 std::string type_name(Element element) {

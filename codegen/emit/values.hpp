@@ -62,6 +62,9 @@ Address address_of(KernelWriter& kernel, NodeId id, const Index& index);
 /// An element's offset, as a 64-bit sum where it needs to be one.
 std::string offset_of(const Index& index, const Dims& shape, const Dims& strides);
 
+/// Adds the unrolled part of the offset last, so that it becomes a constant in the instruction.
+std::string pointer_to(const std::string& buffer, const Index& index, const Dims& shape, const Dims& strides);
+
 std::string type_name(Element element);
 
 }  // namespace convfuse

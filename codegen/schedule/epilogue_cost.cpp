@@ -24,7 +24,11 @@ ReducerCost cost_of(Reducer reducer) {
 class Counter {
  public:
   Counter(const Site& site, const Schedule& schedule, const Rates& rates)
-      : rates_(rates), site_(site), region_(schedule.region), map_(region_.map), rounds_(region_.sinks.size() == 1 ? real(count_of(schedule.stores[0].rounds)) : 1) {}
+      : rates_(rates),
+        site_(site),
+        region_(schedule.region),
+        map_(region_.map),
+        rounds_(region_.sinks.size() == 1 ? real(count_of(schedule.stores[0].rounds)) : 1) {}
 
   EpilogueCost cost;
 
