@@ -82,11 +82,13 @@ DEVICE float mish(float x) {
   return x * (n * rcp(n + 2));
 }
 
-// The polynomial is log2 of the normal distribution's tail beyond |x|. It falls for ever, so it needs no clamp.
+// The polynomial is log2 of the normal distribution's tail beyond |x|, to 1e-5 of that tail as far as 7. It falls for
+// ever, so it needs no clamp.
 DEVICE float gelu(float x) {
   const float t = fabsf(x);
-  const float upper = fmaf(t, fmaf(t, fmaf(t, -4.882685e-4F, 7.22073472e-3F), -5.2244477e-2F), -0.459465334F);
-  const float tail = ex2(fmaf(t, fmaf(t, upper, -1.15105056F), -1.0F));
+  const float upper = fmaf(t, fmaf(t, fmaf(t, -1.62637904e-6F, 5.7154321e-5F), -8.93686638e-4F), 8.35867762e-3F);
+  const float middle = fmaf(t, fmaf(t, upper, -5.36566503e-2F), -0.458747581F);
+  const float tail = ex2(fmaf(t, fmaf(t, middle, -1.15115816F), -1.0F));
   return x * (x > 0 ? 1 - tail : tail);
 }
 

@@ -51,7 +51,7 @@ constexpr std::array kOps{
     OpInfo{Op::Softplus, "softplus", 1, OF(softplus(x)), true, 12, 1},
     OpInfo{Op::Mish, "mish", 1, OF(std::tanh(softplus(x)) * x), false, 9, 2},
     OpInfo{Op::Silu, "silu", 1, OF(sigmoid(x) * x), false, 5, 2},
-    OpInfo{Op::Gelu, "gelu", 1, OF(std::erfc(-x / sqrt2) * x / 2), false, 11, 1},
+    OpInfo{Op::Gelu, "gelu", 1, OF(std::erfc(-x / sqrt2) * x / 2), false, 12, 1},
     OpInfo{Op::GeluTanh, "gelu_tanh", 1, OF(gelu_tanh(x)), false, 7, 2},
     OpInfo{Op::Hardswish, "hardswish", 1, OF(hardsigmoid(x) * x), false, 2, 0},
     OpInfo{Op::Hardsigmoid, "hardsigmoid", 1, OF(hardsigmoid(x)), true, 5, 0},

@@ -93,3 +93,6 @@
     ops:
       - conv: {out_channels: 3, groups: 3, kernel_size: [1, 5], padding: [0, 2]}
       - conv: {out_channels: 6, groups: 3, kernel_size: [5, 1], padding: [2, 1]}
+- name: gelu_far_into_its_tail
+  spec: {input: [1, 4, 256], ops: [gelu]}
+  edits: [{mul: 0.2, add: -5.5}]
