@@ -12,6 +12,7 @@ namespace convfuse {
 namespace {
 
 constexpr Int kMostUnrolledTaps = 32;
+constexpr Int kLongestFloatSum = 256;  // one term after another, a longer one loses too much
 
 std::string literal(double value) {
   const auto narrow = static_cast<float>(value);
@@ -232,20 +233,27 @@ class Evaluator {
   std::string gather(const Node& node, const Index& index) {
     const Window& window = *node.as<Window>();
     const std::string result = code_.fresh_name("window");
-    const char* reducer = window.reducer == Reducer::Sum ? "Sum" : "Max";
-    code_.line("float {} = {}::none();", result, reducer);
+    Int taps = 1, terms = 1;
+    for (const Axis axis : kAxes) {
+      const WindowAxis& a = window.axes[axis];
+      const Int count = a.kind == WindowAxis::Kind::Sliding ? a.size : 2;
+      taps *= count;
+      terms *=
+          a.kind == WindowAxis::Kind::Adaptive ? graph_[node.operands[0]].shape[axis] / node.shape[axis] + 1 : count;
+    }
+    const bool sums = window.reducer == Reducer::Sum, wide = sums && terms > kLongestFloatSum;
+    code_.line("{} {} = {};", wide ? "double" : "float", result, sums ? "0" : "Max::none()");
 
-    Int taps = 1;
-    for (const WindowAxis& a : window.axes) taps *= a.kind == WindowAxis::Kind::Sliding ? a.size : 2;
     Taps at{.index = index};
     std::vector<Code::Block> loops;
     for (const Axis axis : kAxes)
       if (window.axes[axis] != WindowAxis{})
         loop_over_taps(node, axis, result + letter(axis), taps <= kMostUnrolledTaps, at, loops);
     const std::string term = value(node.operands[0], at.index) + at.weight;
-    code_.line("{0} = {1} ? {2}::merge({0}, {3}) : {0};", result, or_true(at.inside), reducer, term);
+    code_.line("{0} = {1} ? {2} : {0};", result, or_true(at.inside),
+               sums ? fmt::format("{} + {}", result, term) : fmt::format("maximum({}, {})", result, term));
     while (!loops.empty()) loops.pop_back();
-    return result;
+    return wide ? number(fmt::format("float({})", result)) : result;
   }
 
   struct Taps {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "codegen/graph/transform.hpp"
 #include "codegen/passes/rewrite.hpp"
 
@@ -170,12 +172,21 @@ class Mover {
   std::vector<std::string>& applied_;
 };
 
+/// A dilated window can straddle a short axis. Its maximum is then -infinity, whatever maps came before it.
+bool can_be_empty(const Graph& graph, const Node& pool) {
+  const auto* window = pool.as<Window>();
+  return window && std::ranges::any_of(kAxes, [&](Axis axis) {
+           return window->axes[axis].offset < 0 && window->axes[axis].dilation > graph[pool.operands[0]].shape[axis];
+         });
+}
+
 }  // namespace
 
 void reduce_before_maps(Rewritten& state) {
   state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId) -> std::optional<NodeId> {
     if (!node.is<Reduce>() && !node.is<Window>()) return std::nullopt;
     const Reducer reducer = node.is<Reduce>() ? node.as<Reduce>()->reducer : node.as<Window>()->reducer;
+    if (can_be_empty(graph, node)) return std::nullopt;
     Mover mover(graph, node, state.applied);
     if (reducer == Reducer::Sum) return mover.sum(node.operands[0]);
     if (reducer != Reducer::Max && reducer != Reducer::Min) return std::nullopt;

@@ -96,3 +96,8 @@
 - name: gelu_far_into_its_tail
   spec: {input: [1, 4, 256], ops: [gelu]}
   edits: [{mul: 0.2, add: -5.5}]
+- name: maximum_of_a_window_that_holds_only_padding
+  spec: {input: [2, 3, 7, 1], ops: [maximum: 0.5, max_pool: {kernel_size: 2, padding: 1, dilation: 2}]}
+- name: mean_of_long_uneven_windows
+  spec: {input: [1, 2, 40001], ops: [adaptive_avg_pool: 2]}
+  edits: [{set: 0.1}]
