@@ -26,9 +26,8 @@ bool is_stencil(const Graph& graph, const Node& node) {
 
 /// The small depthwise conv that alone reads the stencil, through maps and padding. Its taps must lie along other axes,
 /// or it would work most of the stencil's results out several times.
-std::optional<NodeId> reader_of(const Graph& graph, NodeId stencil) {
-  const PerNode<int> uses = count_uses(graph);
-  const PerNode<std::vector<NodeId>> users = users_of(graph);
+std::optional<NodeId> reader_of(const Graph& graph, const PerNode<int>& uses, const PerNode<std::vector<NodeId>>& users,
+                                NodeId stencil) {
   NodeId id = stencil;
   for (;; id = users[id][0]) {
     if (uses[id] != 1 || users[id].empty()) return std::nullopt;
@@ -68,10 +67,12 @@ NodeId spelled_out(Graph& graph, const Node& stencil) {
 
 void inline_stencils(Rewritten& state) {
   const Graph& former = state.graph;
+  const PerNode<int> uses = count_uses(former);
+  const PerNode<std::vector<NodeId>> users = users_of(former);
   PerNode<bool> reads_one(former);
   state.graph = transform(former, [&](Graph& graph, const Node& node, NodeId id) -> std::optional<NodeId> {
     const std::optional<NodeId> reader =
-        is_stencil(graph, node) && !reads_one[id] ? reader_of(former, id) : std::nullopt;
+        is_stencil(graph, node) && !reads_one[id] ? reader_of(former, uses, users, id) : std::nullopt;
     if (!reader) return std::nullopt;
     reads_one[*reader] = true;
     state.applied.push_back(node.label + ": computed where " + former[*reader].label + " reads it");

@@ -55,11 +55,9 @@ class Partitioner {
       if (kernel.site.form && !prepare_operands(kernel)) return false;
       std::optional<Schedule> redo;
       if (kernel.schedule.knobs.half_operands != 0) redo = redo_schedule(kernel.site, kernel.schedule);
-      const bool leads = kernel.schedule.follower != nullptr;
-      const Site& storing_site = leads ? *kernel.site.follower : kernel.site;
-      Schedule& storing = leads ? *kernel.schedule.follower : kernel.schedule;
-      place_sinks(storing_site, storing);
-      graph_ = remainder(storing_site, storing.region);
+      const Site& storing = storing_site(kernel.site, kernel.schedule);
+      place_sinks(storing, kernel.schedule.storing());
+      graph_ = remainder(storing, kernel.schedule.storing().region);
       kernels.push_back(std::move(kernel));
       if (redo) add_redo(kernels.back(), std::move(*redo));
     }
@@ -106,8 +104,7 @@ class Partitioner {
   }
 
   void add_redo(const Scheduled& halves, Schedule schedule) {
-    schedule.region.sinks = halves.schedule.region.sinks;
-    if (schedule.follower) schedule.follower->region.sinks = halves.schedule.follower->region.sinks;
+    schedule.storing().region.sinks = halves.schedule.storing().region.sinks;
     const ConvBuffers conv{
         .packed = add_packed_weights(halves.site, schedule, buffers_[halves.conv.magnitudes].from_parameters),
         .follower_packed = halves.conv.follower_packed,

@@ -105,8 +105,7 @@ double streaming_ms(const Target& target, double bytes) {
 Estimate estimate(const Site& site, const Schedule& schedule, const Rates& rates) {
   Estimate result{.cycles = cycles_of(site, schedule, rates)};
   result.kernel_ms = kLaunchMs + to_ms(site.target, combined(result.cycles, rates));
-  result.others_ms = schedule.follower ? later_ms(*site.follower, *schedule.follower, result.cycles, rates)
-                                       : later_ms(site, schedule, result.cycles, rates);
+  result.others_ms = later_ms(storing_site(site, schedule), schedule.storing(), result.cycles, rates);
   if (site.follower && !schedule.follower) result.others_ms += alone_ms(*site.follower, rates);
   if (site.pool && !schedule.gather) {
     const double pooled = real(volume(site.graph[site.pool->result].shape) * size_of(site.pool->to.element));

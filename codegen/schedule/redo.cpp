@@ -24,10 +24,7 @@ bool stores_alike(const Region& a, const Region& b) {
 }  // namespace
 
 std::optional<Schedule> redo_schedule(const Site& site, const Schedule& halves) {
-  const auto storing = [](const Schedule& schedule) -> const Region& {
-    return schedule.follower ? schedule.follower->region : schedule.region;
-  };
-  if (updates_in_place(site, storing(halves))) return std::nullopt;
+  if (updates_in_place(site, halves.storing().region)) return std::nullopt;
   // Whatever does not shape the tile is fixed, so that the tuner's candidates share this kernel.
   Knobs knobs = halves.knobs;
   knobs.half_operands = knobs.hold = knobs.resident = knobs.prefetch = 0;
@@ -38,7 +35,7 @@ std::optional<Schedule> redo_schedule(const Site& site, const Schedule& halves) 
     knobs.crews = thrift == 0 ? 3 : 1;
     if (thrift == 2) knobs.teams = knobs.chunks = 1, knobs.producer_registers = 0;
     std::optional<Schedule> redo = make_schedule(site, knobs);
-    if (!redo || !stores_alike(storing(*redo), storing(halves))) continue;
+    if (!redo || !stores_alike(redo->storing().region, halves.storing().region)) continue;
     if (redo->follower && redo->follower->knobs.pixels_on_m != halves.follower->knobs.pixels_on_m) continue;
     redo->redoes = true;
     redo->blocks = halves.blocks;

@@ -108,6 +108,11 @@ void plan_fragments(const Site& site, Schedule& schedule) {
   pipeline.fragment_registers = pipeline.shares_pixels ? shared : weights + 8;
 }
 
+bool fits_registers(const Schedule& schedule) {
+  const Int sums = schedule.region.map.size(Level::Register) + carried_sums(schedule);
+  return sums + schedule.pipeline->fragment_registers + kSpareRegisters <= schedule.register_limit;
+}
+
 bool plan_threads(const Site& site, Schedule& schedule) {
   const Knobs& knobs = schedule.knobs;
   Pipeline& pipeline = *schedule.pipeline;
@@ -131,8 +136,7 @@ bool plan_threads(const Site& site, Schedule& schedule) {
   // Resident weights tie a block to its channels, which are the fastest part of a tile's number.
   const Int multiple = knobs.resident != 0 ? map.tiles(site.domain)[C] : 1;
   schedule.blocks = std::min<Int>(schedule.tiles, site.target.multiprocessors / multiple * multiple);
-  return schedule.blocks > 0 && pipeline.loader.crew_warps > 0 &&
-         map.size(Level::Register) + pipeline.fragment_registers + kSpareRegisters <= schedule.register_limit &&
+  return schedule.blocks > 0 && pipeline.loader.crew_warps > 0 && fits_registers(schedule) &&
          pipeline.tiles.columns / 2 + kSpareRegisters <= register_limit(schedule.threads);
 }
 
@@ -280,9 +284,7 @@ bool plan_follower(const Site& site, Schedule& schedule) {
     if (!follower) continue;
     schedule.shared_bytes = follower->shared_bytes;
     schedule.follower = std::make_shared<Schedule>(std::move(*follower));
-    return schedule.region.map.size(Level::Register) + schedule.pipeline->fragment_registers + carried_sums(schedule) +
-               kSpareRegisters <=
-           schedule.register_limit;
+    return fits_registers(schedule);
   }
   return false;
 }

@@ -50,7 +50,16 @@ struct Schedule {
   Int scratch_at = 0, scratch_bytes = 0;  // each team's, for merges and then for runs
   Int shared_bytes = 0;
   bool redoes = false;  // only the tiles that a kernel with half operands has marked
+
+  /// The schedule whose sinks reach memory.
+  const Schedule& storing() const { return follower ? *follower : *this; }
+  Schedule& storing() { return follower ? *follower : *this; }
 };
+
+/// Likewise the site.
+inline const Site& storing_site(const Site& site, const Schedule& schedule) {
+  return schedule.follower ? *site.follower : site;
+}
 
 /// Empty if the knobs are not legal here.
 std::optional<Schedule> make_schedule(const Site& site, const Knobs& knobs);
