@@ -6,6 +6,10 @@
 namespace convfuse {
 namespace {
 
+bool divides(const Dims& part, const Dims& whole) {
+  return std::ranges::all_of(kAxes, [&](Axis axis) { return whole[axis] % part[axis] == 0; });
+}
+
 /// A Reduce or a Window, to be applied to something earlier than its operand.
 class Mover {
  public:
@@ -16,6 +20,12 @@ class Mover {
     const Node node = graph_[x];
     if (const auto merged = merged_with(node, Reducer::Sum))
       return Mover(graph_, *merged, applied_).sum(node.operands[0]);
+    if (const auto zeros = pool_.is<Reduce>() ? cancelled_sums(node) : std::nullopt) {
+      applied_.push_back(pool_.label + ": cancels the deviations that " + node.label + " leaves");
+      Dims rest = pool_.as<Reduce>()->block;
+      for (const Axis axis : kAxes) rest[axis] /= node.shape[axis] / graph_[*zeros].shape[axis];
+      return rest == kOnes ? *zeros : graph_.reduce(Reducer::Sum, *zeros, rest);
+    }
     const bool affine = node.is(Op::Add) || node.is(Op::Sub) || node.is(Op::Mul) || node.is(Op::Div);
     const auto split = affine ? split_operands(node, is_constant_in_window()) : std::nullopt;
     if (!split) return affine ? sum_over_space_first(x) : apply(Reducer::Sum, x);
@@ -83,6 +93,25 @@ class Mover {
     if (node.is(Op::LeakyRelu) || node.is(Op::Elu)) return value_of(node.operands[1]).value_or(-1) >= 0;
     if (node.is(Op::Div)) return value_of(node.operands[1]).value_or(0) != 0;
     return node.is(Op::Add) || node.is(Op::Sub) || node.is(Op::Mul) || node.is(Op::Maximum) || node.is(Op::Minimum);
+  }
+
+  /// Deviations from a mean add up to zero, where a real sum would leave its rounding error. For those, or a multiple
+  /// of them, this gives the sum over each mean's block if the pool takes whole blocks: zero, or NaN as the data has
+  /// it.
+  std::optional<NodeId> cancelled_sums(const Node& node) {
+    if (!node.is(Op::Sub) && !node.is(Op::Mul)) return std::nullopt;
+    const NodeId data = node.operands[0], other = node.operands[1];
+    if (graph_[data].shape != node.shape) return std::nullopt;
+    if (node.is(Op::Mul)) {
+      const auto zeros = cancelled_sums(Node(graph_[data]));
+      if (!zeros || !divides(graph_[other].shape, graph_[*zeros].shape)) return std::nullopt;
+      return graph_.map(Op::Mul, {*zeros, other});
+    }
+    if (!graph_[other].is(Op::MeanOf)) return std::nullopt;
+    const Node& moments = graph_[graph_[other].operands[0]];
+    if (moments.operands[0] != data || !divides(moments.as<Reduce>()->block, pool_.as<Reduce>()->block))
+      return std::nullopt;
+    return graph_.map(Op::Sub, {other, other});
   }
 
   /// Coefficients that differ between channels still let the part of the sum that is over space go first.

@@ -27,6 +27,7 @@ void fold_views_into_convs(Rewritten& state);
 void fold_shuffles_into_convs(Rewritten& state);
 
 /// Sums move ahead of the affine maps before them, and maxima and minima ahead of monotone ones.
+/// A sum of a norm's deviations becomes the zero that it is.
 void reduce_before_maps(Rewritten& state);
 
 /// A sum over a conv's results becomes a smaller conv, on summed inputs or with summed weights.

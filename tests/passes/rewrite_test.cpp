@@ -92,6 +92,15 @@ TEST_CASE("an average stays after a map that varies within its window") {
   CHECK(share_rewritten("mul: a, sum: 1", "taken before") == 0);
 }
 
+TEST_CASE("a norm's deviations cancel in a sum over its whole blocks") {
+  const std::string start = kAffine + ", tanh, ";
+  CHECK(share_rewritten(start + "batch_norm: {training: true}, sum: [0, 2, 3]", "cancels") == 1);
+  CHECK(share_rewritten(start + "instance_norm, add: a, <global_avg_pool|sum: [1, 2, 3]>", "cancels") == 1);
+  CHECK(share_rewritten(start + "group_norm: {num_groups: 2, affine: false}, sum: [1, 2, 3], add: 1", "cancels") == 1);
+  CHECK(share_rewritten(start + "<batch_norm: {training: true}|group_norm: 2>, global_avg_pool", "cancels") == 0);
+  CHECK(share_rewritten(start + "layer_norm: 3, sum: 3", "cancels") == 0);
+}
+
 TEST_CASE("pools in a row merge") {
   CHECK(share_rewritten("avg_pool: <2|3>, avg_pool: <2|3>", "merged with avg_pool") == 1);
   CHECK(share_rewritten("max_pool: <2|3>, max_pool: <2|3>", "merged with max_pool") == 1);

@@ -101,3 +101,15 @@
 - name: mean_of_long_uneven_windows
   spec: {input: [1, 2, 40001], ops: [adaptive_avg_pool: 2]}
   edits: [{set: 0.1}]
+- name: mean_of_a_normed_value_is_zero_or_nan
+  spec:
+    input: [3, 3, 12, 127]
+    outputs: [channels]
+    ops:
+      - batch_norm: {training: true, affine: false}
+      - mean: [0, 2, 3]
+      - save: channels
+      - load: input
+      - group_norm: {num_groups: 1, affine: false}
+      - mean: [1, 2, 3]
+  edits: [{mul: 0.1, add: 5}, {at: [0, 2, 3, 4], set: .inf}]
