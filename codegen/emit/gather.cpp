@@ -3,22 +3,6 @@
 namespace convfuse {
 namespace {
 
-void lay_out_tile(Code& code, const Schedule& schedule, const ValueAt& value_at) {
-  const StorePlan& plan = schedule.stores.front();
-  const TileMap& map = schedule.region.map;
-  const Position vector = thread_position(map).with(plan.vectors, "v");
-  const auto vectors = code.loop("v", count_of(plan.vectors));
-  code.line("float values[{}];", count_of(plan.vector));
-  {
-    const auto elements = code.loop("j", count_of(plan.vector));
-    code.line("values[j] = {};", value_at(vector.with(plan.vector, "j")));
-  }
-  Coord place;
-  for (const Axis axis : kAxes) place = place + vector.along(axis) * schedule.gather->strides[axis];
-  code.line("stash<{}>({}, values);", count_of(plan.vector),
-            plus(plus("laid_out", grouped(place.base)), grouped(place.offset)));
-}
-
 void gather_outputs(KernelWriter& kernel, const Schedule& schedule) {
   Code& code = kernel.code;
   const Site& site = kernel.site;
@@ -72,7 +56,11 @@ void emit_gather(KernelWriter& kernel, const Schedule& schedule, const ValueAt& 
             kernel.site.graph[kernel.site.pool->window].label);
   code.line("auto* const laid_out = {};", scratch(schedule, type_name(schedule.gather->element), 0));
   code.write(sync_team(schedule.region.map));
-  lay_out_tile(code, schedule, value_at);
+  emit_stash(code, schedule, "laid_out", value_at, [&](const Position& vector) {
+    Coord place;
+    for (const Axis axis : kAxes) place = place + vector.along(axis) * schedule.gather->strides[axis];
+    return place;
+  });
   code.write(sync_team(schedule.region.map));
   gather_outputs(kernel, schedule);
 }

@@ -138,4 +138,19 @@ void emit_store(KernelWriter& kernel, const Schedule& schedule, std::size_t numb
   StoreEmitter(kernel, schedule, number).emit(value_at);
 }
 
+void emit_stash(Code& code, const Schedule& schedule, const std::string& pointer, const ValueAt& value_at,
+                const std::function<Coord(const Position&)>& place_of) {
+  const StorePlan& plan = schedule.stores.front();
+  const Int width = count_of(plan.vector);
+  const Position vector = thread_position(schedule.region.map).with(plan.vectors, "v");
+  const auto vectors = code.loop("v", count_of(plan.vectors));
+  code.line("float values[{}];", width);
+  {
+    const auto elements = code.loop("j", width);
+    code.line("values[j] = {};", value_at(vector.with(plan.vector, "j")));
+  }
+  const Coord place = place_of(vector);
+  code.line("stash<{}>({}, values);", width, plus(plus(pointer, grouped(place.base)), grouped(place.offset)));
+}
+
 }  // namespace convfuse

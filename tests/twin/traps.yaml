@@ -112,4 +112,4 @@
       - load: input
       - group_norm: {num_groups: 1, affine: false}
       - mean: [1, 2, 3]
-  edits: [{mul: 0.1, add: 5}, {at: [0, 2, 3, 4], set: .inf}]
+  edits: [{mul: 0.1, add: 5}, {at: [0, 2, 3, 4], set: .nan}]
