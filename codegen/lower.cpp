@@ -1,7 +1,6 @@
 #include "codegen/lower.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "codegen/emit/kernel.hpp"
 #include "codegen/passes/partition.hpp"
@@ -21,11 +20,17 @@ Schedule choose(const Site& site, const LowerOptions& options) {
       .value();
 }
 
+/// The site "conv#2" is the first conv's second kernel, which must not be taken for that of the op conv_2.
+std::string kernel_name(std::string site) {
+  for (std::size_t at = 0; (at = site.find('#')) != std::string::npos;) site.replace(at, 1, "_pass");
+  std::ranges::replace(site, '.', '_');
+  return "convfuse_" + site;
+}
+
 std::vector<Emitted> emit(const std::vector<Scheduled>& scheduled) {
   std::vector<Emitted> kernels;
   for (const auto& [site, schedule, conv] : scheduled) {
-    std::string name = "convfuse_" + site.name + (schedule.redoes ? "_redo" : "");
-    std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+    const std::string name = kernel_name(site.name) + (schedule.redoes ? "_redo" : "");
     const auto add = [&](Emitted emitted, double estimated_ms) {
       kernels.push_back(std::move(emitted));
       kernels.back().kernel.estimated_ms = estimated_ms;
