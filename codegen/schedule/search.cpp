@@ -67,7 +67,8 @@ class Search {
   Ranked descend(Ranked from) {
     for (;;) {
       const std::vector<Ranked> next = moves(from.knobs);
-      if (next.empty() || next.front().ms > from.ms * 0.997) return from;
+      const bool improves = !next.empty() && next.front().ms < from.ms * 0.997;
+      if (!improves) return from;
       from = next.front();
     }
   }

@@ -38,13 +38,14 @@ Cycles thread_cycles(const Site& site, const Schedule& schedule, const EpilogueC
     const PerAxis<bool> unrolled = unrolled_trips(form, map);
     for (const Axis axis : kSpatialAxes) {
       const AxisForm& a = form.axes[axis];
-      const double taps = real(a.total_taps()) / real(a.phases()), sites = axis == W   ? knobs.tile_w
-                                                                           : axis == H ? knobs.tile_h
-                                                                                       : 1;
+      const double sites = real(Dims{1, 1, 1, knobs.tile_h, knobs.tile_w}[axis]);
+      // Every tap may lie in the padding.
+      const double taps = real(std::max<Int>(a.total_taps(), 1)) / real(a.phases());
+      const double most_taps = real(std::max<Int>(a.most_taps(), 1));
       fmas *= taps;
       weights *= taps * (W - axis < knobs.phase_axes ? real(a.phases()) : 1);
-      const double span = (sites - 1) * real(a.step) + (real(a.most_taps()) - 1) * real(a.spacing) + 1;
-      elements *= std::min(sites * real(a.most_taps()), unrolled[axis] ? span : INFINITY);
+      const double span = (sites - 1) * real(a.step) + (most_taps - 1) * real(a.spacing) + 1;
+      elements *= std::min(sites * most_taps, unrolled[axis] ? span : INFINITY);
       trips *= unrolled[axis] ? 1 : taps;
       pads |= a.meets_padding();
     }

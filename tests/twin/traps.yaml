@@ -113,3 +113,5 @@
       - group_norm: {num_groups: 1, affine: false}
       - mean: [1, 2, 3]
   edits: [{mul: 0.1, add: 5}, {at: [0, 2, 3, 4], set: .nan}]
+- name: conv_whose_taps_all_lie_in_padding
+  spec: {input: [17, 63, 1], layout: channels_last, ops: [conv: {out_channels: 16, kernel_size: 2, dilation: 2, padding: same}, gelu]}
