@@ -205,10 +205,13 @@ bool plan_stores(const Site& site, Schedule& schedule) {
          (knobs.store == kFromRegisters && knobs.team_store == 0 && knobs.store_rounds == 1);
 }
 
-/// With pairs of chunks, wgmma takes the taps in one order whichever of them have stages of their own.
-bool sums_alike(const Knobs& a, const Knobs& b) {
-  return a.loop == b.loop && a.chunks == b.chunks && a.split == b.split &&
-         (a.looped_axes == b.looped_axes || (a.loop == kWgmma && a.chunks % 2 == 0));
+bool rounds_as_earlier(const Site& site, const Knobs& knobs) {
+  const Knobs& earlier = site.earlier->knobs;
+  if (!site.earlier->selects)  // only tensor cores round float32 operands
+    return site.graph.signature.dtype != DType::Float32 || (knobs.loop == kDirect) == (earlier.loop == kDirect);
+  // With pairs of chunks, wgmma takes the taps in one order whichever of them have stages of their own.
+  return knobs.loop == earlier.loop && knobs.chunks == earlier.chunks && knobs.split == earlier.split &&
+         (knobs.looped_axes == earlier.looped_axes || (knobs.loop == kWgmma && knobs.chunks % 2 == 0));
 }
 
 /// One thread asks for all the boxes.
@@ -231,7 +234,7 @@ bool suits_site(const Site& site, const Knobs& knobs) {
   if (knobs.half_operands != 0 && (knobs.loop == kDirect || !site.form || !site.allows_half_operands())) return false;
   if (knobs.store == kBulkRuns && (!site.target.has_bulk_copies() || knobs.loop == kDirect)) return false;
   if (site.kind != Site::Kind::Conv) return knobs.loop == kDirect && knobs.recompute == 0 && knobs.stage_input == 0;
-  if (site.same_sums_as && !sums_alike(knobs, *site.same_sums_as)) return false;
+  if (site.earlier && !rounds_as_earlier(site, knobs)) return false;
   if (knobs.stage_input != 0 && site.input.in_chunks) return false;
   if (knobs.tensor_copies != 0 && !suits_tensor_copies(site, knobs)) return false;
   if (knobs.loop == kDirect) return knobs.teams == 1;

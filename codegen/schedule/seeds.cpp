@@ -155,7 +155,7 @@ class TensorSeeds {
     }
     const Int most = taps >= 7 ? 2 : taps >= 3 ? 4 : 8;
     knobs.chunks = even_share(chunks_, most, chunks_ % 2 == 0 || chunks_ > 3 ? 2 : chunks_);
-    if (site_.same_sums_as) knobs.chunks = site_.same_sums_as->chunks;
+    if (site_.repeats_sums()) knobs.chunks = site_.earlier->knobs.chunks;
     knobs.crews = knobs.hold != 0 ? 1 : 3;
     knobs.weight_slots = 3;
     Knobs resident = knobs;
@@ -178,8 +178,8 @@ class TensorSeeds {
 
 void for_each_seed(const Site& site, const Offer& offer) {
   if (!site.form) return plain_seeds(offer);
-  if (site.same_sums_as) {
-    Knobs knobs = *site.same_sums_as;
+  if (site.earlier) {
+    Knobs knobs = site.earlier->knobs;
     knobs.recompute = 0;
     offer(knobs);
   }

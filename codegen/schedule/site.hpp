@@ -38,6 +38,12 @@ struct Pool {
   Destination to;
 };
 
+/// A pass that ran a conv for its statistics. Those cancel the conv's result only if the next pass rounds alike.
+struct EarlierPass {
+  Knobs knobs;
+  bool selects = false;  // it took a maximum or a minimum, so the next must repeat its sums bit for bit
+};
+
 struct Site {
   enum class Kind {
     Conv,
@@ -62,8 +68,7 @@ struct Site {
   std::optional<Pool> pool;
   std::shared_ptr<const Site> follower;  // a 1x1 conv that the kernel could also run
   bool follows = false;                  // this is one, and finds its input in shared memory
-  /// The choice of an earlier pass whose sums this one must repeat bit for bit.
-  std::optional<Knobs> same_sums_as;
+  std::optional<EarlierPass> earlier;    // of a conv that runs again
 
   const Member* member(NodeId id) const;
   /// The conv's input as a kernel with these knobs finds it.
@@ -73,8 +78,9 @@ struct Site {
     return graph.signature.dtype == DType::Float32 && knobs.half_operands == 0 ? 4 : 8;
   }
   bool allows_half_operands() const {
-    return graph.signature.dtype == DType::Float32 && form->inputs_per_group > 4 && !same_sums_as;
+    return graph.signature.dtype == DType::Float32 && form->inputs_per_group > 4 && !repeats_sums();
   }
+  bool repeats_sums() const { return earlier && earlier->selects; }
 };
 
 /// Without fusion, a node is not ready for another op until it is in memory.

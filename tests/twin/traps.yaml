@@ -115,3 +115,7 @@
   edits: [{mul: 0.1, add: 5}, {at: [0, 2, 3, 4], set: .nan}]
 - name: conv_whose_taps_all_lie_in_padding
   spec: {input: [17, 63, 1], layout: channels_last, ops: [conv: {out_channels: 16, kernel_size: 2, dilation: 2, padding: same}, gelu]}
+- name: both_passes_of_a_conv_round_its_weights_alike
+  spec: {input: [1, 1, 24, 24], ops: [conv: {out_channels: 2, kernel_size: 3}, instance_norm]}
+  edits: [{set: 200}, {at: [0, 0, 0, 0], every: [1, 1, 3, 5], set: 201}]
+  choose: conv:recompute=1,warps=4
