@@ -59,6 +59,9 @@ struct Conv {
 /// in which an infinite peak counts as 0. Maps such as Op::MeanOf pick those fields.
 enum class Reducer { Sum, Max, Min, Moments, ExpSum };
 
+/// Whether its result holds one of the elements as it was.
+constexpr bool selects(Reducer reducer) { return reducer != Reducer::Sum && reducer != Reducer::Moments; }
+
 /// Element o combines the operand's elements [o * block, (o + 1) * block) that exist. This covers whole axes,
 /// channel groups and plain pools. An operand that is itself a Moments or an ExpSum holds partials to merge.
 struct Reduce {
@@ -138,6 +141,7 @@ struct Node {
     return std::holds_alternative<T>(kind);
   }
   bool is(Op op) const { return is<Map>() && as<Map>()->op == op; }
+  bool moves_elements() const { return is<View>() || is<Concat>() || is<Shuffle>() || is<Patches>(); }
 };
 
 /// A node that is written to one of the caller's tensors.

@@ -98,7 +98,8 @@ bool find_sinks(const Site& site, Region& region, bool recompute) {
   for (const Placed& node : region.nodes) {
     const Member& member = *site.member(node.id);
     const std::vector<NodeId>& users = site.users[node.id];
-    const bool awaited = !site.ready[node.id] && std::ranges::any_of(users, [&](NodeId x) { return !region.find(x); });
+    const bool used_later = std::ranges::any_of(users, [&](NodeId x) { return !region.find(x); });
+    const bool awaited = used_later && !site.ready[node.id];
     if (node.partial) {
       region.sinks.push_back({node.id, partials_for(site, node)});
     } else if (recompute && awaited && !member.wanted && node.block == kOnes) {
@@ -106,7 +107,8 @@ bool find_sinks(const Site& site, Region& region, bool recompute) {
       spared = true;
       continue;
     } else if (awaited || member.wanted) {
-      for (const Destination& to : member.destinations) region.sinks.push_back({node.id, to});
+      for (const Destination& to : member.destinations)
+        if (to.buffer >= 0 || used_later) region.sinks.push_back({node.id, to});
     } else {
       continue;
     }
@@ -125,7 +127,7 @@ const Placed* Region::find(NodeId id) const {
 bool selects(const Site& site, const Region& region) {
   return std::ranges::any_of(region.nodes, [&](const Placed& node) {
     const auto* reduce = site.graph[node.id].as<Reduce>();
-    return node.needed && reduce && reduce->reducer != Reducer::Sum && reduce->reducer != Reducer::Moments;
+    return node.needed && reduce && selects(reduce->reducer);
   });
 }
 

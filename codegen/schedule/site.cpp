@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/schedule/destinations.hpp"
 #include "codegen/schedule/flatten.hpp"
 #include "codegen/schedule/follower.hpp"
 
@@ -14,71 +15,7 @@ constexpr int kMostIndexPaths = 24;
 /// Every candidate schedule looks at every member, so a long chain of reductions is taken a part at a time.
 constexpr int kMostReductions = 12;
 
-bool moves_elements(const Node& node) {
-  return node.is<View>() || node.is<Concat>() || node.is<Shuffle>() || node.is<Patches>();
-}
-
 bool all_operands(const Node& node, const auto& test) { return std::ranges::all_of(node.operands, test); }
-
-/// The conv that reads `id` through elementwise nodes and views, if any. With `unchanged`, through views alone.
-std::optional<NodeId> conv_behind(const Site& site, NodeId id, bool unchanged) {
-  PerNode<bool> reached(site.graph);
-  reached[id] = true;
-  for (NodeId user = id + 1; user < site.graph.size(); ++user) {
-    const Node& node = site.graph[user];
-    if (node.is<Conv>() && reached[node.operands[0]]) return user;
-    const bool passes = moves_elements(node) || (!unchanged && node.is<Map>() && node.shape == site.graph[id].shape);
-    reached[user] = passes && !all_operands(node, [&](NodeId x) { return !reached[x]; });
-  }
-  return std::nullopt;
-}
-
-Element element_for(const Site& site, NodeId id) {
-  const Node& node = site.graph[id];
-  if (const auto* reduce = node.as<Reduce>(); reduce && !is_number(state_of(reduce->reducer)))
-    return state_of(reduce->reducer);
-  bool ends_op = false, meets_its_maximum = false;
-  for (const NodeId user : site.users[id]) {
-    const auto* reduce = site.graph[user].as<Reduce>();
-    ends_op |= site.graph[user].label != node.label;
-    meets_its_maximum |= reduce && reduce->reducer != Reducer::Sum && reduce->reducer != Reducer::Moments;
-  }
-  // A maximum that went ahead of a scale takes the conv's result times that scale's sign.
-  ends_op |= node.is(Op::Mul) && site.graph[node.operands[0]].is<Conv>() && site.graph[node.operands[1]].is(Op::Sign);
-  // Values from inside an op, such as squares, may not fit in half precision; small ones are not worth rounding.
-  const bool large = node.shape == site.domain && volume(node.shape) >= Int{1} << 16;
-  const bool rounded = ends_op && !meets_its_maximum && (large || conv_behind(site, id, true));
-  return rounded ? element_of(site.graph.signature.dtype) : Element::Float32;
-}
-
-/// A loader's lanes suit one layout, so what is concatenated with a tensor in memory takes that one's.
-bool joins_channels_first(const Site& site, NodeId id) {
-  const auto is_channels_first = [&](NodeId part) {
-    const auto* source = site.graph[part].as<Source>();
-    return source && source->strides[C] > 1;
-  };
-  return std::ranges::any_of(site.users[id], [&](NodeId user) {
-    return site.graph[user].is<Concat>() && std::ranges::any_of(site.graph[user].operands, is_channels_first);
-  });
-}
-
-Destination new_buffer_for(const Site& site, NodeId id) {
-  const Dims& shape = site.graph[id].shape;
-  const std::optional<NodeId> conv = conv_behind(site, id, false);
-  const Int chunk = 16 / size_of(element_of(site.graph.signature.dtype));
-  const bool for_tensor_cores =
-      conv && allows_tensor_cores(site.graph, *conv) && shape[C] % chunk == 0 && !joins_channels_first(site, id);
-  return {.element = element_for(site, id),
-          .strides = dense_strides(shape, for_tensor_cores ? Layout::ChannelsLast : site.graph.signature.layout)};
-}
-
-std::vector<Destination> results_of(const Site& site, NodeId id) {
-  std::vector<Destination> destinations;
-  for (const Result& result : site.graph.results)
-    if (result.node == id)
-      destinations.push_back({result.tensor, (*site.buffers)[result.tensor].element, result.strides});
-  return destinations;
-}
 
 std::vector<NodeId> find_seeds(const Site& site, bool fuse) {
   const Graph& graph = site.graph;
@@ -122,9 +59,9 @@ void describe_members(Site& site, const std::optional<Destination>& forced) {
   const Graph& graph = site.graph;
   for (Member& member : site.members) {
     const Node& node = graph[member.id];
-    member.destinations = forced && member.id == site.root ? std::vector{*forced} : results_of(site, member.id);
-    member.wanted = !member.destinations.empty();
-    if (!member.wanted) member.destinations = {new_buffer_for(site, member.id)};
+    const bool is_forced = forced && member.id == site.root;
+    member.destinations = is_forced ? std::vector{*forced} : destinations_of(site, member.id);
+    member.wanted = member.destinations.front().buffer >= 0;
 
     std::vector<NodeId> large;
     for (const NodeId operand : member.seed ? std::vector<NodeId>{} : node.operands) {
@@ -161,9 +98,9 @@ std::optional<Pool> find_pool(const Site& site) {
                                    next->shape == graph[pool.window].shape &&
                                    all_operands(*next, [&](NodeId x) { return x == pool.result || site.ready[x]; });)
     pool.result = site.users[pool.result][0];
-  const std::vector<Destination> results = results_of(site, pool.result);
-  if (results.size() > 1) return std::nullopt;
-  pool.to = results.empty() ? new_buffer_for(site, pool.result) : results.front();
+  const std::vector<Destination> destinations = destinations_of(site, pool.result);
+  if (destinations.size() > 1) return std::nullopt;
+  pool.to = destinations.front();
   return pool;
 }
 
@@ -243,8 +180,8 @@ PerNode<bool> find_ready(const Graph& graph, const Buffers& buffers, bool fuse) 
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     for (const NodeId operand : node.operands) paths[id] = std::min(paths[id] + paths[operand], kMostIndexPaths + 1);
-    if (moves_elements(node) || node.is<Window>()) ++paths[id];
-    const bool in_place = node.is<Map>() || moves_elements(node) || (node.is<Window>() && constant[id]);
+    if (node.moves_elements() || node.is<Window>()) ++paths[id];
+    const bool in_place = node.is<Map>() || node.moves_elements() || (node.is<Window>() && constant[id]);
     const bool ends_op = std::ranges::any_of(users[id], [&](NodeId x) { return graph[x].label != node.label; });
     ready[id] = node.operands.empty() || (in_place && paths[id] <= kMostIndexPaths && (fuse || !ends_op) &&
                                           all_operands(node, [&](NodeId x) { return ready[x]; }));

@@ -25,10 +25,10 @@ struct Destination {
 /// A node that the kernel could compute.
 struct Member {
   NodeId id = 0;
-  bool seed = false;    // has the domain's shape, and is where the epilogue starts
-  bool wanted = false;  // must be stored even if the kernel also computes all its users
-  std::vector<Destination> destinations;
-  Access other_operands;  // those that come from memory and are as large as this node
+  bool seed = false;                      // has the domain's shape, and is where the epilogue starts
+  bool wanted = false;                    // must be stored even if the kernel also computes all its users
+  std::vector<Destination> destinations;  // later kernels read the last
+  Access other_operands;                  // those that come from memory and are as large as this node
   int small_operands = 0;
 };
 

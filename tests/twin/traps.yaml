@@ -119,3 +119,23 @@
   spec: {input: [1, 1, 24, 24], ops: [conv: {out_channels: 2, kernel_size: 3}, instance_norm]}
   edits: [{set: 200}, {at: [0, 0, 0, 0], every: [1, 1, 3, 5], set: 201}]
   choose: conv:recompute=1,warps=4
+- name: softmax_of_logits_that_are_also_a_rounded_output
+  spec:
+    input: [1, 8, 130, 130]
+    dtype: bfloat16
+    outputs: [logits]
+    ops: [conv: {out_channels: 8, kernel_size: 3}, save: logits, softmax: [2, 3]]
+  edits: [{mul: 300}]
+- name: spelled_out_softmax_after_a_scale
+  spec:
+    input: [1, 8, 130, 130]
+    dtype: bfloat16
+    outputs: [peaks]
+    ops:
+      - conv: {out_channels: 8, kernel_size: 3}
+      - mul: 1.7
+      - save: logits
+      - max: {dims: [2, 3], keepdim: true}
+      - save: peaks
+      - expr: exp(logits - x)
+  edits: [{mul: 300}]

@@ -1,0 +1,101 @@
+#include "codegen/schedule/destinations.hpp"
+
+#include <algorithm>
+
+namespace convfuse {
+namespace {
+
+bool takes(const Node& node, const PerNode<bool>& marked) {
+  return std::ranges::any_of(node.operands, [&](NodeId x) { return marked[x]; });
+}
+
+/// The conv that reads `id` through elementwise nodes and views, if any. With `unchanged`, through views alone.
+std::optional<NodeId> conv_behind(const Site& site, NodeId id, bool unchanged) {
+  PerNode<bool> reached(site.graph);
+  reached[id] = true;
+  for (NodeId user = id + 1; user < site.graph.size(); ++user) {
+    const Node& node = site.graph[user];
+    if (node.is<Conv>() && reached[node.operands[0]]) return user;
+    const bool passes = node.moves_elements() || (!unchanged && node.is<Map>() && node.shape == site.graph[id].shape);
+    reached[user] = passes && takes(node, reached);
+  }
+  return std::nullopt;
+}
+
+/// The value, and those that it is a map of.
+PerNode<bool> origins_of(const Graph& graph, NodeId id) {
+  PerNode<bool> origins(graph);
+  origins[id] = true;
+  for (NodeId user = id; user >= 0; --user)
+    if (origins[user] && graph[user].is<Map>())
+      for (const NodeId operand : graph[user].operands) origins[operand] |= graph[operand].shape == graph[id].shape;
+  return origins;
+}
+
+/// Whether a map joins the value with its maximum or minimum, as in a softmax. The two must then cancel, which they
+/// would not if only one had been rounded on its way through memory. A rewrite may have moved the maximum earlier.
+bool meets_its_maximum(const Graph& graph, NodeId id) {
+  const PerNode<bool> earlier = ancestors(graph, {id});
+  PerNode<bool> has_origin = origins_of(graph, id), has_value(graph), has_maximum(graph);
+  has_value[id] = true;
+  for (NodeId user = 0; user < graph.size(); ++user) {
+    const Node& node = graph[user];
+    if (const auto* reduce = node.as<Reduce>()) {
+      has_maximum[user] =
+          !earlier[user] && selects(reduce->reducer) && (takes(node, has_origin) || takes(node, has_maximum));
+    } else if (node.is<Map>() || node.moves_elements()) {
+      for (PerNode<bool>* marked : {&has_origin, &has_value, &has_maximum}) (*marked)[user] |= takes(node, *marked);
+      if (node.is<Map>() && has_value[user] && has_maximum[user]) return true;
+    }
+  }
+  return false;
+}
+
+Element element_for(const Site& site, NodeId id) {
+  const Node& node = site.graph[id];
+  if (const auto* reduce = node.as<Reduce>(); reduce && !is_number(state_of(reduce->reducer)))
+    return state_of(reduce->reducer);
+  bool ends_op = std::ranges::any_of(site.users[id], [&](NodeId user) { return site.graph[user].label != node.label; });
+  // A maximum that went ahead of a scale takes the conv's result times that scale's sign.
+  ends_op |= node.is(Op::Mul) && site.graph[node.operands[0]].is<Conv>() && site.graph[node.operands[1]].is(Op::Sign);
+  // Values from inside an op, such as squares, may not fit in half precision; small ones are not worth rounding.
+  const bool large = node.shape == site.domain && volume(node.shape) >= Int{1} << 16;
+  const bool rounded = ends_op && (large || conv_behind(site, id, true)) && !meets_its_maximum(site.graph, id);
+  return rounded ? element_of(site.graph.signature.dtype) : Element::Float32;
+}
+
+/// A loader's lanes suit one layout, so what is concatenated with a tensor in memory takes that one's.
+bool joins_channels_first(const Site& site, NodeId id) {
+  const auto is_channels_first = [&](NodeId part) {
+    const auto* source = site.graph[part].as<Source>();
+    return source && source->strides[C] > 1;
+  };
+  return std::ranges::any_of(site.users[id], [&](NodeId user) {
+    return site.graph[user].is<Concat>() && std::ranges::any_of(site.graph[user].operands, is_channels_first);
+  });
+}
+
+Destination new_buffer_for(const Site& site, NodeId id) {
+  const Dims& shape = site.graph[id].shape;
+  const std::optional<NodeId> conv = conv_behind(site, id, false);
+  const Int chunk = 16 / size_of(element_of(site.graph.signature.dtype));
+  const bool for_tensor_cores =
+      conv && allows_tensor_cores(site.graph, *conv) && shape[C] % chunk == 0 && !joins_channels_first(site, id);
+  return {.element = element_for(site, id),
+          .strides = dense_strides(shape, for_tensor_cores ? Layout::ChannelsLast : site.graph.signature.layout)};
+}
+
+}  // namespace
+
+std::vector<Destination> destinations_of(const Site& site, NodeId id) {
+  std::vector<Destination> destinations;
+  for (const Result& result : site.graph.results)
+    if (result.node == id)
+      destinations.push_back({result.tensor, (*site.buffers)[result.tensor].element, result.strides});
+  const Destination own = new_buffer_for(site, id);
+  if (destinations.empty() || (!site.users[id].empty() && size_of(own.element) > size_of(destinations.back().element)))
+    destinations.push_back(own);
+  return destinations;
+}
+
+}  // namespace convfuse
