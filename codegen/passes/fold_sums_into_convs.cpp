@@ -110,6 +110,9 @@ void fold_sums_into_convs(Rewritten& state) {
   const PerNode<int> uses = count_uses(state.graph);
   state.graph = transform(state.graph, [&](Graph& graph, const Node& sum, NodeId former) -> std::optional<NodeId> {
     if (sum.operands.size() != 1 || !graph[sum.operands[0]].is<Conv>()) return std::nullopt;
+    // A conv that runs anyway, as for a norm's statistics, gathers the sum too. Folded weights would be rounded
+    // otherwise than its own, and a large mean would then not cancel.
+    if (uses[state.graph[former].operands[0]] > 1) return std::nullopt;
     Node conv = graph[sum.operands[0]];
     auto windows = windows_of(sum, conv.shape);
     if (!windows) return std::nullopt;
@@ -119,8 +122,6 @@ void fold_sums_into_convs(Rewritten& state) {
     for (const Axis axis : kSpatialAxes) {
       const Int extent = graph[conv.operands[0]].shape[axis], taps = graph[conv.operands[1]].shape[axis];
       if ((*windows)[axis].size != conv.shape[axis] || conv.shape[axis] <= 2 * taps) continue;
-      // A conv that runs anyway gathers such a sum almost for free.
-      if (uses[state.graph[former].operands[0]] > 1) return std::nullopt;
       if (taps > kMostSummedTaps || extent > kLongestSummedAxis) {
         long_windows = true;
         continue;

@@ -30,7 +30,7 @@ void fold_shuffles_into_convs(Rewritten& state);
 /// A sum of a norm's deviations becomes the zero that it is.
 void reduce_before_maps(Rewritten& state);
 
-/// A sum over a conv's results becomes a smaller conv, on summed inputs or with summed weights.
+/// A sum that alone uses a conv's results becomes a smaller conv, on summed inputs or with summed weights.
 void fold_sums_into_convs(Rewritten& state);
 
 /// A patch embedding of few channels becomes a 1x1 conv of many, which wastes none of the tensor cores' depth.

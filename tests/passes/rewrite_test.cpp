@@ -109,8 +109,8 @@ TEST_CASE("pools in a row merge") {
 TEST_CASE("an average pool folds into a conv's weights") {
   CHECK(share_rewritten(kConv + ", " + kAffine + ", avg_pool: <2|3>", "folded into the weights") > 0.5);
   CHECK(share_rewritten(kTransposed + ", " + kAffine + ", avg_pool: <2|4>", "folded into the weights") == 1);
-  CHECK(share_rewritten(kTransposed + ", batch_norm: {training: true}, avg_pool: 2, avg_pool: 2",
-                        "folded into the weights") == 1);
+  CHECK(share_rewritten(kTransposed + ", batch_norm, avg_pool: 2, avg_pool: 2", "folded into the weights") == 1);
+  CHECK(share_rewritten(kTransposed + ", batch_norm: {training: true}, avg_pool: 2", "folded into the weights") == 0);
 }
 
 TEST_CASE("a sum over space folds into a conv's input") {

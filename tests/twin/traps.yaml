@@ -139,3 +139,8 @@
       - save: peaks
       - expr: exp(logits - x)
   edits: [{mul: 300}]
+- name: pooled_norm_of_a_faint_image
+  spec:
+    input: [2, 3, 33, 33]
+    ops: [conv_transpose: {out_channels: 16, kernel_size: 2, stride: 2}, instance_norm, avg_pool: 6]
+  edits: [{set: 200}, {at: [0, 0, 0, 0], every: [1, 1, 3, 5], set: 201}, {tensor: conv_transpose.weight, mul: 0.001, add: 0.3}]
