@@ -39,7 +39,7 @@ struct TurnFractions {
 // sin(x + pi / 2) if `cosine`. Whole turns overflow out of an integer, so no angle is too large and none needs a
 // branch.
 DEVICE float shifted_sine(float x, bool cosine) {
-  static constexpr TurnFractions kTurnFractions;
+  static constexpr auto kTurnFractions = TurnFractions();  // without an initialiser, NVRTC leaves it zero
   constexpr unsigned kQuarterTurn = 1U << 30;
   const unsigned bits = __float_as_uint(x);
   const unsigned turn =
