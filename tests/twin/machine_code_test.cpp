@@ -1,4 +1,5 @@
-// What NVRTC makes of generated source, where a harmless-looking change would cost speed and nothing else.
+// What NVRTC makes of generated source, where a harmless-looking change would go unnoticed on the twin.
+#include <bit>
 #include <cstring>
 
 #include "codegen/spec/parse.hpp"
@@ -33,6 +34,11 @@ TEST_CASE("a vector is loaded by one instruction" * doctest::skip(!compiler_iden
   const std::string cubin = cubin_of("{input: [2, 8, 4096], ops: [relu]}", "relu:values=16,vector=4,warps=4");
   CHECK(count_instructions(cubin, kLoadGlobal, kSize, kSixteenBytes) == 4);
   CHECK(count_instructions(cubin, kLoadGlobal) == 4);
+}
+
+TEST_CASE("the sine's table is filled in" * doctest::skip(!compiler_identity())) {
+  const auto inverse_turn = std::bit_cast<std::array<char, 8>>(0x28BE60DB9391054AULL);  // 2^64 / (2 pi)
+  CHECK(cubin_of("{input: [1, 4, 256], ops: [cos]}", "cos:warps=4").contains(std::string_view(inverse_turn)));
 }
 
 TEST_CASE("the descriptors of half operands stay in uniform registers" * doctest::skip(!compiler_identity())) {
