@@ -50,7 +50,8 @@ DEVICE float widen(BFloat16 x) { return __uint_as_float(static_cast<unsigned>(x.
 // The word with element i of an aligned vector. The compiler merges the loads for its other elements into this one.
 template <int Count, class T>
 DEVICE unsigned word_with(const T* vector, int i) {
-  return word(whole(*reinterpret_cast<const Vector<T, Count>*>(vector)), i * int{sizeof(T)} / 4);
+  const auto whole = *reinterpret_cast<const Vector<T, Count>*>(vector);
+  return word_of_whole(word(whole, i * int{sizeof(T)} / 4), whole);
 }
 template <class T>
 DEVICE float unpack(unsigned bits, int i) {

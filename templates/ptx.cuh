@@ -77,15 +77,16 @@ DEVICE unsigned word_or_zero(bool wanted, unsigned word) {
   return word;
 }
 
-// Without these, a loaded vector whose words are used one by one becomes as many loads.
-DEVICE unsigned whole(unsigned v) { return v; }
-DEVICE uint2 whole(uint2 v) {
-  asm("" : "+r"(v.x), "+r"(v.y));
-  return v;
+// Returns the word, but asks for all of its vector, which would otherwise be loaded a word at a time. With the whole
+// vector as the result, some small loops take minutes to compile.
+DEVICE unsigned word_of_whole(unsigned word, unsigned) { return word; }
+DEVICE unsigned word_of_whole(unsigned word, uint2 v) {
+  asm("" : "+r"(word) : "r"(v.x), "r"(v.y));
+  return word;
 }
-DEVICE uint4 whole(uint4 v) {
-  asm("" : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w));
-  return v;
+DEVICE unsigned word_of_whole(unsigned word, uint4 v) {
+  asm("" : "+r"(word) : "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w));
+  return word;
 }
 
 // ---- Threads

@@ -30,9 +30,10 @@ float maximum(float a, float b);
 float minimum(float a, float b);
 
 inline unsigned word_or_zero(bool wanted, unsigned word) { return wanted ? word : 0; }
-inline unsigned whole(unsigned v) { return v; }
-inline uint2 whole(uint2 v) { return v; }
-inline uint4 whole(uint4 v) { return v; }
+template <class Vector>
+unsigned word_of_whole(unsigned word, Vector /*whole*/) {
+  return word;
+}
 
 float shuffle_xor(float x, int lane_mask);
 inline int uniform(int x) { return x; }
