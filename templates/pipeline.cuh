@@ -58,8 +58,8 @@ struct Span {
   unsigned offset, size;
 };
 
-// Use number i of a ring goes to slot i % Slots.
-template <int Slots, int SlotBytes>
+// Use number i of a ring goes to slot i % Slots. For wgmma one lane speaks for its warp.
+template <int Slots, int SlotBytes, int LanesThatRead>
 struct Ring {
   unsigned slots, barriers;
 
@@ -67,8 +67,9 @@ struct Ring {
   DEVICE unsigned full(unsigned use) const { return barriers + use % Slots * 8; }
   DEVICE unsigned empty(unsigned use) const { return full(use) + Slots * 8; }
 
-  DEVICE void init(int fillers, int readers) const {
-    for (int slot = 0; slot < Slots; ++slot) barrier_init(full(slot), fillers), barrier_init(empty(slot), readers);
+  DEVICE void init(int fillers, int reading_warps) const {
+    for (int slot = 0; slot < Slots; ++slot)
+      barrier_init(full(slot), fillers), barrier_init(empty(slot), reading_warps * LanesThatRead);
   }
   DEVICE void wait_until_empty(unsigned use) const { barrier_wait(empty(use), (use / Slots & 1) ^ 1); }
   DEVICE unsigned wait_until_full(unsigned use) const {
@@ -77,7 +78,7 @@ struct Ring {
   }
   DEVICE void release(unsigned use) const {
     __syncwarp();
-    if (lane_index() == 0) barrier_arrive(empty(use));
+    if (lane_index() < LanesThatRead) barrier_arrive(empty(use));
   }
 };
 
@@ -101,6 +102,7 @@ template <class Conv, template <class> class Tiles>
 struct Pipeline {
   static constexpr int kTeams = Conv::kTeams, kConsumerWarps = kTeams * Conv::kTeamWarps;
   static constexpr bool kAsynchronous = Conv::Core::kAsynchronous;
+  static constexpr int kLanesThatRead = kAsynchronous ? 1 : 32;
   static constexpr bool kCopiesBoxes = Conv::kLoading == Loading::Copies,
                         kTensorCopies = Conv::kLoading == Loading::TensorCopies;
 
@@ -108,9 +110,9 @@ struct Pipeline {
   const Tiles<Conv> tiles{conv};
   const unsigned shared = shared_address(shared_memory());
   const unsigned turns = shared;  // the barriers come first
-  const Ring<Conv::kBoxSlots, Conv::kBoxBytes> boxes{shared + Conv::kBoxesAt, turns + kTeams * 8};
-  const Ring<Conv::kWeightSlots, Conv::kWeightBytes> weights{shared + Conv::kWeightsAt,
-                                                             boxes.barriers + Conv::kBoxSlots * 16};
+  const Ring<Conv::kBoxSlots, Conv::kBoxBytes, kLanesThatRead> boxes{shared + Conv::kBoxesAt, turns + kTeams * 8};
+  const Ring<Conv::kWeightSlots, Conv::kWeightBytes, kLanesThatRead> weights{shared + Conv::kWeightsAt,
+                                                                             boxes.barriers + Conv::kBoxSlots * 16};
 
   DEVICE void run() const {
     if (tiles.count == 0) return;
@@ -309,6 +311,8 @@ struct Pipeline {
       } else {
         if (i == count - 1) pass_turn();
         Conv::multiply(Phase<Nth>{}, acc, box / 16, fresh(filter / 16), warp);
+        // A barrier alone would let the next bulk copy overtake these reads.
+        if constexpr (Conv::kBulkCopies && !Conv::kResidentWeights) fence_async_proxy();
         release(use + i);
       }
       stages.advance(stage);

@@ -52,13 +52,21 @@ struct Copies {
   std::size_t loads_landed = 0;
   std::vector<Store> stores;
   unsigned groups_committed = 0;
+  unsigned proxy_fences = 0;
 
   void land_loads(std::size_t count) {
     for (; loads_landed < count; ++loads_landed) *loads[loads_landed].to = loads[loads_landed].value;
   }
 };
 
+/// The last ldmatrix of a chunk. It may still be under way until its thread's next fence.
+struct MatrixRead {
+  const Copies* reader = nullptr;
+  unsigned fences_before = 0;
+};
+
 std::span<unsigned char> pages, shared;
+std::vector<MatrixRead> matrix_reads;
 std::map<unsigned, Barrier> barriers;
 std::vector<Copies> copies;
 bool proxy_fenced = false;
@@ -110,6 +118,7 @@ void reset_memory() {
   std::ranges::fill(shared, kNanByte);
   barriers.clear();
   copies.assign(blockDim.x, {});
+  matrix_reads.assign(shared.size() / kChunkBytes, {});
   proxy_fenced = false;
 }
 
@@ -128,9 +137,20 @@ Chunk* shared_chunks(unsigned address, unsigned bytes, const char* instruction) 
   return reinterpret_cast<Chunk*>(shared_bytes(address, bytes, kChunkBytes, instruction));
 }
 
+const Chunk* matrix_row(unsigned address) {
+  const Chunk* const row = shared_chunks(address, kChunkBytes, "ldmatrix");
+  const Copies& mine = copies[threadIdx.x];
+  matrix_reads[(address - kFirstAddress) / kChunkBytes] = {&mine, mine.proxy_fences};
+  return row;
+}
+
 void land_later(unsigned to, std::vector<Chunk> chunks, unsigned barrier, const char* instruction) {
   const std::size_t bytes = chunks.size() * kChunkBytes;
   Chunk* const destination = shared_chunks(to, bytes, instruction);
+  for (const auto& [reader, fences] :
+       std::span(matrix_reads).subspan((to - kFirstAddress) / kChunkBytes, chunks.size()))
+    if (reader != nullptr && reader->proxy_fences == fences)
+      fail(fmt::format("{} may overtake an ldmatrix with no fence_async_proxy after it", instruction));
   std::memset(destination, kNanByte, bytes);
   defer([destination, bytes, landing = std::move(chunks), &state = barrier_at(barrier)] {
     std::ranges::copy(landing, destination);
@@ -193,7 +213,10 @@ void barrier_arrive_after_copies(unsigned barrier) {
 
 void wait_for_copies() { copies[threadIdx.x].land_loads(copies[threadIdx.x].loads.size()); }
 
-void fence_async_proxy() { proxy_fenced = true; }
+void fence_async_proxy() {
+  proxy_fenced = true;
+  ++copies[threadIdx.x].proxy_fences;
+}
 
 void barrier_expect(unsigned barrier, unsigned bytes) {
   if (bytes >= 1U << 20) fail(fmt::format("a barrier cannot expect {} bytes", bytes));

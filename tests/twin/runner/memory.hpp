@@ -20,6 +20,9 @@ void check_memory_at_exit();
 /// Fails unless the bytes are in shared memory and start a chunk.
 Chunk* shared_chunks(unsigned address, unsigned bytes, const char* instruction);
 
+/// The chunk that this thread's part of an ldmatrix reads.
+const Chunk* matrix_row(unsigned address);
+
 /// Fails unless the bytes are in one of the kernel's arguments and start a chunk.
 void check_global(const void* pointer, unsigned bytes, const char* instruction);
 

@@ -79,7 +79,7 @@ Chunk load_matrices(unsigned row) {
   struct Request {
     const Chunk* row;
     Chunk words;
-  } mine{this_lane() < 8 * Count ? shared_chunks(row, kChunkBytes, "ldmatrix") : nullptr, {}};
+  } mine{this_lane() < 8 * Count ? matrix_row(row) : nullptr, {}};
   meet_warp("ldmatrix in warp", &mine, [](const Lanes& lanes) {
     for (unsigned source = 0; source < 8 * Count; ++source)
       for (unsigned word = 0; word < 4; ++word)
