@@ -16,7 +16,7 @@ std::string choose_reference(const Arguments& arguments, const Graph& graph, con
   if (!arguments.reference.empty()) return arguments.reference;
   const Roofline roof = roofline(graph, gpu);
   if (roof.flops < kQuickFlops && roof.bytes < kQuickBytes) return "cpu";
-  return roof.flops > 0 && Cudnn::is_installed() ? "cudnn" : "unfused";
+  return roof.flops > 0 && Cudnn::takes_convs_of(graph) && Cudnn::is_installed() ? "cudnn" : "unfused";
 }
 
 Comparison against_cpu(Testbed& bed, const Spec& spec, const Program& program, const Inputs& inputs) {

@@ -19,8 +19,11 @@ enum class Attribute {
 
 /// -1 if this thread has no context.
 int current_device() {
-  int ordinal = 0;
-  return driver().current_device.unchecked(&ordinal) == 0 ? ordinal : -1;
+  Handle context = nullptr;
+  driver().current_context(&context);
+  int ordinal = -1;
+  if (context != nullptr) driver().current_device(&ordinal);
+  return ordinal;
 }
 
 }  // namespace

@@ -174,17 +174,26 @@ bool Cudnn::is_installed() try {
   return false;
 }
 
+bool Cudnn::takes_convs_of(const Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!graph[id].is<Conv>()) continue;
+    const CudnnConv conv = CudnnConv::unpadded(graph, id);
+    if (std::max(volume(conv.wide), volume(conv.narrow)) > std::numeric_limits<int>::max()) return false;
+  }
+  return true;
+}
+
 Cudnn::Cudnn(Testbed& bed) : bed_(bed), handle_(api().create("")) {
   api().set_stream(handle_.get(), bed.queue.stream());
 }
 
 std::optional<double> Cudnn::time_convs(const Graph& graph) {
+  if (!takes_convs_of(graph)) return {};
   const Signature& signature = graph.signature;
   double total = 0;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!graph[id].is<Conv>()) continue;
     const CudnnConv conv = CudnnConv::natural(graph, id);
-    if (std::max(volume(conv.wide), volume(conv.narrow)) > std::numeric_limits<int>::max()) return {};
     Graph bare;  // for its random data, on which the GPU's clock depends
     bare.signature.tensors = {dense_tensor(Role::Input, signature.dtype, conv.input()),
                               dense_tensor(Role::Input, signature.dtype, conv.weights),

@@ -26,6 +26,8 @@ struct CudnnConv {
 class Cudnn {
  public:
   static bool is_installed();
+  /// It counts a tensor's elements in an int.
+  static bool takes_convs_of(const Graph& graph);
 
   explicit Cudnn(Testbed& bed);
 
