@@ -15,6 +15,7 @@ Rewritten rewrite(const Graph& graph) {
   split_small_softmaxes(state);
   merge_affine_maps(state);
   inline_stencils(state);
+  widen_narrow_groups(state);
 
   std::set<std::string> seen;
   std::erase_if(state.applied, [&](const std::string& line) { return !seen.insert(line).second; });

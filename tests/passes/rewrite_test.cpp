@@ -28,11 +28,11 @@ std::string draw(std::string text, std::mt19937& random) {
 constexpr int kDraws = 24;
 
 /// Checks the results of many specs that fit the pattern, and returns the share in which a rewrite says `words`.
-double share_rewritten(const std::string& ops, const std::string& words) {
-  const std::string pattern =
-      "math: fp32\ninput: [2, 4, <16|17|21>, <15|16|24>]\n"
-      "tensors: {a: [4, 1, 1], b: [2, 4, 1, 1], s: []}\nops: [" +
-      ops + "]";
+double share_rewritten(const std::string& ops, const std::string& words, const std::string& math = "fp32") {
+  const std::string pattern = "math: " + math +
+                              "\ninput: [2, 4, <16|17|21>, <15|16|24>]\n"
+                              "tensors: {a: [4, 1, 1], b: [2, 4, 1, 1], s: []}\nops: [" +
+                              ops + "]";
   std::mt19937 random(1);  // NOLINT(cert-msc*): the same specs on every run
   int rewritten = 0;
   for (int seed = 0; seed < kDraws; ++seed) {
@@ -163,6 +163,15 @@ TEST_CASE("a small stencil is computed where a depthwise conv reads it") {
   CHECK(share_rewritten(across + down + "kernel_size: 3, " + mode, "computed where") == 0);
   CHECK(share_rewritten("conv: {out_channels: 1, kernel_size: 1}, conv: {out_channels: 2, kernel_size: 3}",
                         "computed where") == 1);
+}
+
+TEST_CASE("groups of many inputs and few outputs are widened") {
+  const std::string conv =
+      "<conv|conv_transpose>: {out_channels: <2|4|6|24>, groups: 2, kernel_size: 2, stride: <1|2>}";
+  const std::string wide = "conv: {out_channels: 32, kernel_size: 1}, ";
+  CHECK(share_rewritten(wide + conv, "repeats its filters", "tf32") == 1);
+  CHECK(share_rewritten(wide + conv, "repeats its filters") == 0);
+  CHECK(share_rewritten(conv, "repeats its filters", "tf32") == 0);
 }
 
 TEST_CASE("a small softmax takes its maximum first") {
