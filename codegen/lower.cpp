@@ -1,6 +1,7 @@
 #include "codegen/lower.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "codegen/emit/kernel.hpp"
 #include "codegen/passes/partition.hpp"
@@ -23,7 +24,7 @@ Schedule choose(const Site& site, const LowerOptions& options) {
 /// The site "conv#2" is the first conv's second kernel, which must not be taken for that of the op conv_2.
 std::string kernel_name(std::string site) {
   for (std::size_t at = 0; (at = site.find('#')) != std::string::npos;) site.replace(at, 1, "_pass");
-  std::ranges::replace(site, '.', '_');
+  std::ranges::replace_if(site, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   return "convfuse_" + site;
 }
 

@@ -39,10 +39,10 @@ void emit_weight_chunk(KernelWriter& kernel) {
   const Site& site = kernel.site;
   const Dims counts = weight_chunks(site);
   const auto body = kernel.code.function("DEVICE void load_weights(unsigned i, Chunk& chunk) const");
+  const Dims radices = dense_strides(counts, site.graph.signature.layout);
   Index at;
   for (const Axis axis : kAxes) {
-    const std::string digit =
-        digit_of("i", volume(counts), dense_strides(counts, Layout::ChannelsFirst)[axis], counts[axis]);
+    const std::string digit = digit_of("i", volume(counts), radices[axis], counts[axis]);
     at[axis] = Coord::variable(fmt::format("int({})", digit), {0, counts[axis] - 1});
   }
   const auto elements = kernel.code.loop("j", kHalvesInChunk);

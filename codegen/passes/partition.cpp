@@ -35,10 +35,6 @@ bool can_update_in_place(const Graph& graph, const Result& result) {
   return true;
 }
 
-/// Node ids change from kernel to kernel. A rewrite can make two convs of one op, but their shapes differ.
-using ConvIdentity = std::pair<std::string, Dims>;
-ConvIdentity identity_of(const Site& site) { return {site.graph[site.root].label, site.graph[site.root].shape}; }
-
 class Partitioner {
  public:
   Partitioner(const Target& target, bool fuse, Buffers& buffers, const Chooser& choose)
@@ -50,7 +46,7 @@ class Partitioner {
     graph_ = transform(graph, nullptr);
     while (!graph_.results.empty()) {
       Site site = site_at(next_root(graph_, find_ready(graph_, buffers_, fuse_)), "");
-      if (const auto earlier = passes_.find(identity_of(site)); site.form && earlier != passes_.end())
+      if (const auto earlier = passes_.find(graph_[site.root].label); site.form && earlier != passes_.end())
         site.earlier = earlier->second;
       std::optional<Schedule> schedule = choose_(site);
       if (!schedule) return false;
@@ -162,7 +158,7 @@ class Partitioner {
       if (!original.operands.empty()) stored_[id] = {sink.to.buffer, sink.to.strides};
     }
     if (schedule.knobs.recompute != 0)
-      passes_[identity_of(site)] = {schedule.knobs, site.repeats_sums() || selects(site, region)};
+      passes_[graph_[site.root].label] = {schedule.knobs, site.repeats_sums() || selects(site, region)};
   }
 
   /// The graph with what the kernel stored as Sources, and without the results that it wrote.
@@ -196,7 +192,7 @@ class Partitioner {
   Graph graph_;                      // what is still to compute
   std::map<NodeId, Source> stored_;  // by the present kernel and those that stage its operands
   std::map<std::string, int> names_;
-  std::map<ConvIdentity, EarlierPass> passes_;
+  std::map<std::string, EarlierPass> passes_;  // by label, as node ids change
 };
 
 }  // namespace

@@ -55,6 +55,7 @@ Element element_for(const Site& site, NodeId id) {
   const Node& node = site.graph[id];
   if (const auto* reduce = node.as<Reduce>(); reduce && !is_number(state_of(reduce->reducer)))
     return state_of(reduce->reducer);
+  if (site.graph.signature.dtype == DType::Float32) return Element::Float32;
   bool ends_op = std::ranges::any_of(site.users[id], [&](NodeId user) { return site.graph[user].label != node.label; });
   // A maximum that went ahead of a scale takes the conv's result times that scale's sign.
   ends_op |= node.is(Op::Mul) && site.graph[node.operands[0]].is<Conv>() && site.graph[node.operands[1]].is(Op::Sign);
@@ -92,9 +93,9 @@ std::vector<Destination> destinations_of(const Site& site, NodeId id) {
   for (const Result& result : site.graph.results)
     if (result.node == id)
       destinations.push_back({result.tensor, (*site.buffers)[result.tensor].element, result.strides});
+  if (!destinations.empty() && site.users[id].empty()) return destinations;
   const Destination own = new_buffer_for(site, id);
-  if (destinations.empty() || (!site.users[id].empty() && size_of(own.element) > size_of(destinations.back().element)))
-    destinations.push_back(own);
+  if (destinations.empty() || size_of(own.element) > size_of(destinations.back().element)) destinations.push_back(own);
   return destinations;
 }
 
