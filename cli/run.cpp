@@ -21,17 +21,21 @@ void write_results(const Spec& spec, const ResultReader& read, const std::filesy
   std::erase_if(results, std::not_fn(is_written));
   AtomicFile file(path);
   file.write(safetensors_header(results));
-  std::vector<std::byte> piece;
+  std::vector<std::byte> piece, last_piece;
+  std::future<void> writing;  // the last piece, while the next is read
   for (std::size_t i = 0; i < spec.tensors().size(); ++i) {
     const TensorInfo& tensor = spec.tensors()[i];
     const bool reorders = !is_in_file_order(tensor);
-    for (std::size_t offset = 0; is_written(tensor) && offset < tensor.bytes(); offset += piece.size()) {
+    for (std::size_t offset = 0; is_written(tensor) && offset < tensor.bytes(); offset += last_piece.size()) {
       piece.resize(reorders ? tensor.bytes() : std::min(kPieceBytes, tensor.bytes() - offset));
       read(i, offset, piece);
       if (reorders) piece = to_file_order(tensor, piece);
-      file.write(piece);
+      if (writing.valid()) writing.get();
+      std::swap(piece, last_piece);
+      writing = std::async(std::launch::async, [&] { file.write(last_piece); });
     }
   }
+  if (writing.valid()) writing.get();
   file.commit();
 }
 
