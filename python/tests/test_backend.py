@@ -65,6 +65,7 @@ def after_conv(*layers):
 
 def residual(m, x):
     y = m.other(F.relu(m.norm(m.conv(x)), inplace=True))
+    torch._C._log_api_usage_once("as torchvision's ops do")
     y += x
     y.relu_()
     return y
@@ -81,7 +82,16 @@ def reductions(m, x):
     return y.max(1, keepdim=True)[0].sum((2, 3)), torch.min(y, dim=2).values, y.softmax(1).logsumexp(-1), y.mean()
 
 
+def channel_norms(m, x):
+    y = m.norm(m.conv(x).permute(0, 2, 3, 1))
+    y = m.other(torch.permute(F.gelu(y) * m.gain, [0, 3, 1, 2]))
+    return F.rms_norm(y.movedim(1, -1), [4], eps=0.1).movedim(-1, 1) + x
+
+
 FULLY_FUSED = {
+    "channel_norms": lambda: Model(
+        channel_norms, norm=nn.LayerNorm(4), other=nn.Conv2d(4, 4, 1), gain=nn.Parameter(torch.randn(4))
+    ),
     "residual": lambda: Model(residual, norm=nn.BatchNorm2d(4), other=nn.Conv2d(4, 4, 1, groups=2, bias=False)).eval(),
     "arithmetic": lambda: Model(arithmetic, gain=nn.Parameter(torch.randn(4, 1, 1))),
     "reductions": lambda: Model(reductions),
@@ -137,6 +147,40 @@ def test_other_ranks(shape, device, calls):
     conv, pool = (nn.ConvTranspose1d, nn.MaxPool1d) if len(shape) == 3 else (nn.Conv3d, nn.AvgPool3d)
     check(nn.Sequential(conv(4, 5, 3), nn.Tanh(), pool(2)), torch.randn(shape, device=device))
     assert len(calls) == 1
+
+
+def inverted_bottleneck(m, x):
+    return x + m.layers(m.conv(x).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize("precision", ["float16", "autocast", "float32"])
+def test_linear_layers_over_the_channels_are_convs_in_half_precision(precision, device, calls):
+    layers = nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 16), nn.GELU(), nn.Linear(16, 4, bias=False))
+    dtype = torch.float16 if precision == "float16" else torch.float32
+    with torch.autocast(device, torch.float16, enabled=precision == "autocast"):
+        check(Model(inverted_bottleneck, layers=layers).to(dtype), image(device).to(dtype), tolerance=0.01)
+    assert any(tensor.name == "conv_3.weight" for tensor in calls[0].tensors) == (precision != "float32")
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda m, y: y.softmax(1),
+        lambda m, y: F.layer_norm(y, [4, 4]),
+        lambda m, y: y * m.gain[:, None],
+        lambda m, y: F.prelu(y, m.gain),
+        lambda m, y: y.tanh() + y,
+        lambda m, y: y.relu_(),
+        lambda m, y: y.tanh().transpose(1, 2),
+    ],
+)
+def test_other_layers_between_moves_of_the_channels_keep_their_meaning(between, calls):
+    def forward(m, x):
+        y = m.conv(x)
+        return m.conv(between(m, y.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)), y
+
+    check(Model(forward, gain=nn.Parameter(torch.randn(4))), torch.randn(4, 4, 4, 4))  # where no shape gives it away
+    assert len(calls) == 2
 
 
 def test_the_rest_goes_to_inductor(device, calls):

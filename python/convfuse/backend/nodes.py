@@ -12,6 +12,7 @@ from torch import fx
 from torch.utils._pytree import tree_leaves
 
 _NAMESPACES = (F, torch, operator, torch._C._nn)
+REORDERING = ("permute", "transpose", "movedim")
 _AUGMENTED = {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "truediv", "ipow": "pow"}
 
 
@@ -58,6 +59,12 @@ def storages(nodes: Iterable[fx.Node]) -> set[int]:
     return {value.untyped_storage()._cdata for value in dense if torch._C._has_storage(value)}
 
 
+def may_change_state(node: fx.Node) -> bool:
+    """A call with no result is made for its effect. PyTorch's libraries count their uses that way, harmlessly."""
+    has_no_result = example(node) is None and node.op not in ("placeholder", "get_attr")
+    return has_no_result and node.target is not torch._C._log_api_usage_once
+
+
 def reshapes_in_place(node: fx.Node) -> bool:
     """Such a node changes the examples of earlier nodes too, so that their shapes cannot be trusted."""
     packet = getattr(torch.ops.aten, spelling(node), None) if spelling(node).endswith("_") else None
@@ -84,7 +91,7 @@ def isolate_in_place_ops(graph: fx.Graph, pure_names: Iterable[str]) -> set[fx.N
 
 def writes_in_place(node: fx.Node) -> bool:
     """Of the ops that have a rule, those that return their operand's memory without being views."""
-    is_view = op_name(node) in ("getitem", "contiguous") or op_name(node).startswith("dropout")
+    is_view = op_name(node) in ("getitem", "contiguous", *REORDERING) or op_name(node).startswith("dropout")
     return not is_view and bool(storages([node]) & storages(node.all_input_nodes))
 
 

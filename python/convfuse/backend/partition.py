@@ -7,7 +7,17 @@ from typing import Any
 import torch
 from torch import fx
 
-from .nodes import Unsupported, example, isolate_in_place_ops, op_name, reshapes_in_place, storages, writes_in_place
+from .chains import find_chains, step_of_chain
+from .nodes import (
+    Unsupported,
+    example,
+    isolate_in_place_ops,
+    may_change_state,
+    op_name,
+    reshapes_in_place,
+    storages,
+    writes_in_place,
+)
 from .region import Kind, Region, is_conv, parameters_read, statistics_updated, values_read
 from .rules import RULES, Step, step_of
 
@@ -60,6 +70,9 @@ class _Finder:
         self.reasons: dict[fx.Node, str] = {}
         self._isolated = isolate_in_place_ops(graph, RULES)
         self._candidates: dict[fx.Node, tuple[Kind, Step]] = {}
+        # A chain's last node stands for all of it, and the others only come along.
+        calls = [node for node in graph.nodes if node.op.startswith("call")]
+        self._chains = {node: chain for chain in find_chains(calls) for node in chain}
         self._open: dict[fx.Node, Step] = {}
         self._touched: set[int] = set()
         self._updated: set[int] = set()
@@ -68,16 +81,25 @@ class _Finder:
             if op_name(node).startswith("conv") and isinstance(result := example(node), torch.Tensor):
                 self._spread(node, Kind(result.device, result.dtype, result.dim()))
         for node in graph.nodes:
+            if self._comes_along(node):
+                continue
             joined = node in self._candidates and self._join(node, *self._candidates[node])
-            changes_state = example(node) is None and node.op not in ("placeholder", "get_attr")
-            if not joined and (changes_state or storages(node.all_input_nodes) & self._touched):
+            if not joined and (may_change_state(node) or storages(self._operands(node)) & self._touched):
                 self._close()
+
+    def _comes_along(self, node: fx.Node) -> bool:
+        last = self._chains.get(node, [node])[-1]
+        return node is not last and last in self._candidates
+
+    def _operands(self, node: fx.Node) -> list[fx.Node]:
+        return [operand for member in self._chains.get(node, [node]) for operand in member.all_input_nodes]
 
     def _spread(self, conv: fx.Node, kind: Kind) -> None:
         """Makes candidates of the nodes that a conv reaches through others that could be fused, either way."""
         pending = [conv]
         while pending:
             node = pending.pop()
+            node = self._chains.get(node, [node])[-1]
             if node in self._candidates or node in self.reasons or not node.op.startswith("call"):
                 continue
             if node is not conv and op_name(node).startswith("conv"):
@@ -85,14 +107,14 @@ class _Finder:
             try:
                 step = self._checked_step(node, kind)
             except Unsupported as reason:
-                self.reasons[node] = str(reason)
+                self.reasons |= dict.fromkeys(self._chains.get(node, [node]), str(reason))
                 continue
             self._candidates[node] = kind, step
             pending += [*node.users, *(value for value in values_read(step) if example(value).dim() == kind.rank)]
 
     def _checked_step(self, node: fx.Node, kind: Kind) -> Step:
-        step = step_of(node)
-        tensors = [value for value in map(example, [node, *node.all_input_nodes]) if isinstance(value, torch.Tensor)]
+        step = step_of_chain(self._chains[node]) if node in self._chains else step_of(node)
+        tensors = [value for value in map(example, [node, *self._operands(node)]) if isinstance(value, torch.Tensor)]
         if kind.device.type not in ("cuda", "cpu") or any(tensor.device != kind.device for tensor in tensors):
             raise Unsupported("a tensor is on another device")
         if writes_in_place(node) and node not in self._isolated:
@@ -109,7 +131,7 @@ class _Finder:
 
     def _join(self, node: fx.Node, kind: Kind, step: Step) -> bool:
         values = values_read(step)
-        touched = storages([node, *node.all_input_nodes])
+        touched = storages([node, *self._operands(node)])
         updated = storages(source for source in statistics_updated(step) if isinstance(source, fx.Node))
         if self._open and (
             kind != self._kind()
@@ -119,22 +141,23 @@ class _Finder:
             or (is_conv(step) and len(self._open) >= _MOST_NODES)
         ):
             self._close()
-        if not is_conv(step) and any(v not in self._open and example(v).dtype != kind.dtype for v in values):
+        converts_input = is_conv(step) and node not in self._chains
+        if not converts_input and any(v not in self._open and example(v).dtype != kind.dtype for v in values):
             self.reasons[node] = _OTHER_DTYPE
             return False
-        self._open[node] = step
+        self._open |= {member: Step(step.x) for member in self._chains.get(node, [])} | {node: step}
         self._touched |= touched
         self._updated |= updated
         return True
 
     def _kind(self) -> Kind:
-        return self._candidates[next(iter(self._open))][0]
+        return self._candidates[next(reversed(self._open))][0]
 
     def _drop_stored_prologue(self) -> None:
         """A value before the first conv that is stored anyway is better fused with what PyTorch does before it."""
         prologue: list[fx.Node] = []
         for node, step in list(self._open.items()):
-            if is_conv(step) or example(node).dtype != self._candidates[node][0].dtype:
+            if is_conv(step) or (not self._comes_along(node) and example(node).dtype != self._kind().dtype):
                 return
             prologue.append(node)
             if any(user not in self._open for user in node.users):
@@ -149,7 +172,9 @@ class _Finder:
         outside: set[fx.Node] = set()
         for node, step in reversed(self._open.items()):
             if any(user not in self._open or user in outside for user in node.users):
-                is_view = not writes_in_place(node) and storages([node]) & storages([step.x])
+                is_view = self._comes_along(node) or (
+                    not writes_in_place(node) and storages([node]) & storages([step.x])
+                )
                 if is_view or example(node).dtype != self._kind().dtype:
                     outside.add(node)
                     self.reasons[node] = "PyTorch needs it as a view" if is_view else _OTHER_DTYPE

@@ -390,6 +390,10 @@ def step_of(node: fx.Node) -> Step:
     # These two take their arguments in another order than torch.nn.functional's.
     if rule is None or node.target in (torch.batch_norm, torch.instance_norm):
         raise Unsupported("convfuse has no such op")
+    return checked_call(rule, node)
+
+
+def checked_call(rule: Callable[..., Step], node: fx.Node) -> Step:
     _require(isinstance(example(node), torch.Tensor), "it has several results")
     _require(not example(node).requires_grad, "it needs gradients (use torch.no_grad() for inference)")
     _constant_or_tensor(node)
