@@ -70,6 +70,12 @@ DEVICE float element(const T* vector, int i, bool inside) {
   return unpack<T>(word_or_zero(inside, word_with<Count>(vector, i)), i);
 }
 
+// Vectors in shared memory stay whole unaided, which compiles sooner.
+template <int Count>
+DEVICE float table_element(const float* vector, int i) {
+  return __uint_as_float(word(*reinterpret_cast<const Vector<float, Count>*>(vector), i));
+}
+
 // Word i of `values` once they are rounded to the type of the first argument.
 DEVICE unsigned rounded_word(float, const float* values, int i) { return __float_as_uint(values[i]); }
 DEVICE unsigned rounded_word(Tf32, const float* values, int i) { return round_to_tf32(values[i]); }

@@ -95,7 +95,8 @@ class Evaluator {
   std::string compute(NodeId id, const Index& index, const InRegisters& in_registers) {
     const Node& node = graph_[id];
     if (const auto table = kernel_.tables.find(id); table != kernel_.tables.end())
-      return load(fmt::format("table({})", table->second), Element::Float32, node.shape, {0, 1, 0, 0, 0}, index);
+      return load(fmt::format("table({})", table->second), Element::Float32, node.shape, {0, 1, 0, 0, 0}, index, {},
+                  "table_element");
     if (const auto& tile = kernel_.in_shared; tile && tile->id == id) {
       Index within;
       for (const Axis axis : kAxes) within[axis] = (index[axis] + tile->origin[axis] * -1).named(code_, axis);
@@ -198,7 +199,7 @@ class Evaluator {
 
   /// Loads the widest aligned vector that the thread has use for, and picks the element from it.
   std::string load(const std::string& buffer, Element element, const Dims& shape, const Dims& strides, Index index,
-                   const PerAxis<bool>& padded = {}) {
+                   const PerAxis<bool>& padded = {}, std::string_view picker = "element") {
     const Axis fast = axes_by_stride(shape, strides)[0];
     const Coord wanted = index[fast];
     Int width = is_number(element) && strides[fast] == 1 ? 16 / size_of(element) : 1;
@@ -222,7 +223,7 @@ class Evaluator {
 
     const std::string pointer = pointer_to(buffer, index, shape, strides);
     if (width > 1 || !inside.empty())
-      return number(fmt::format("element<{}>({}, {}{})", width, pointer,
+      return number(fmt::format("{}<{}>({}, {}{})", picker, width, pointer,
                                 width > 1 ? fmt::format("{} & {}", grouped(or_zero(wanted.offset)), width - 1) : "0",
                                 inside.empty() ? "" : ", " + inside));
     const std::string loaded = "*" + grouped(pointer);
