@@ -126,3 +126,13 @@
 - name: softmax_over_the_lanes_and_warps_of_a_team
   spec: {input: [2, 8, 5, 20], ops: [conv: {out_channels: 100, kernel_size: 3}, softmax: 1, layer_norm: 1]}
   choose: conv:loop=2,channels=128,tile_w=24,teams=2,chunks=2
+
+- name: direct_loop_with_partials_and_runs
+  spec: {input: [2, 6, 19, 45], outputs: [y], ops: [conv: {out_channels: 6, groups: 6, kernel_size: 3, padding: 1}, save: y, global_avg_pool]}
+  choose: conv:tile_h=2,tile_w=3,warps=2,store=1
+- name: bulk_stores_of_odd_rows_in_rounds_by_a_team
+  spec: {input: [2, 8, 9, 67], ops: [conv: {out_channels: 16, kernel_size: 3}, relu]}
+  choose: conv:loop=2,pixels_on_m=1,channels=16,tile_h=2,tile_w=64,teams=2,chunks=2,store=2,store_rounds=2,team_store=1
+- name: bulk_stores_by_each_warp_over_several_steps
+  spec: {input: [2, 8, 9, 37], ops: [conv_transpose: {out_channels: 16, kernel_size: 3, stride: 2}]}
+  choose: conv_transpose:loop=1,channels=16,tile_h=2,tile_w=16,warps=2,chunks=2,phase_axes=1,hold=1,store=2
