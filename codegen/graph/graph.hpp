@@ -160,6 +160,8 @@ struct Signature {
   Layout layout = Layout::ChannelsFirst;
   Math math = Math::Tf32;
   std::vector<TensorInfo> tensors;
+
+  bool forbids_tensor_cores() const { return dtype == DType::Float32 && math == Math::Fp32; }
 };
 
 class Graph {

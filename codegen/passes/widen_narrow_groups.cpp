@@ -14,7 +14,7 @@ constexpr Int kFewestInputs = 16;
 }  // namespace
 
 void widen_narrow_groups(Rewritten& state) {
-  if (state.graph.signature.math == Math::Fp32 && state.graph.signature.dtype == DType::Float32) return;
+  if (state.graph.signature.forbids_tensor_cores()) return;
   state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId) -> std::optional<NodeId> {
     const auto* conv = node.as<Conv>();
     if (!conv || conv->groups == 1) return std::nullopt;
