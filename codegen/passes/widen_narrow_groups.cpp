@@ -7,7 +7,7 @@ namespace convfuse {
 namespace {
 
 /// Tensor cores take a group's outputs this many at a time.
-constexpr Int kColumns = 8;
+constexpr Int kOutputsAtOnce = 8;
 /// With fewer inputs, a thread's own FMAs keep up with memory.
 constexpr Int kFewestInputs = 16;
 
@@ -18,7 +18,7 @@ void widen_narrow_groups(Rewritten& state) {
   state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId) -> std::optional<NodeId> {
     const auto* conv = node.as<Conv>();
     if (!conv || conv->groups == 1) return std::nullopt;
-    const Int copies = kColumns / std::gcd(node.shape[C] / conv->groups, kColumns);
+    const Int copies = kOutputsAtOnce / std::gcd(node.shape[C] / conv->groups, kOutputsAtOnce);
     if (copies == 1 || graph[node.operands[0]].shape[C] / conv->groups < kFewestInputs) return std::nullopt;
     state.applied.push_back(node.label + ": repeats its filters to fill the tensor cores");
 
