@@ -8,7 +8,7 @@ import torch
 from torch import fx
 
 from .nodes import REORDERING, Unsupported, example, op_name, shape, writes_in_place
-from .rules import Derived, Op, Step, checked_call, step_of
+from .rules import Derived, Op, Source, Step, checked_call, step_of
 
 _OF_ONE_ELEMENT = {"gelu", "relu", "relu6", "silu", "mish", "hardswish", "sigmoid", "tanh", "leaky_relu", "elu"}
 
@@ -53,7 +53,9 @@ def _with_unit_dims(tensor: fx.Node, count: int) -> Derived:
 
 def _linear(input: fx.Node, weight: fx.Node, bias: fx.Node | None = None) -> Step:
     argument = {"out_channels": shape(weight)[0], "kernel_size": 1, "bias": bias is not None}
-    parameters = {"weight": _with_unit_dims(weight, len(shape(input)) - 2)} | ({"bias": bias} if bias else {})
+    parameters: dict[str, Source] = {"weight": _with_unit_dims(weight, len(shape(input)) - 2)}
+    if bias:
+        parameters["bias"] = bias
     return Step(input, (Op("conv", argument, parameters),))
 
 
