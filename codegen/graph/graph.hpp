@@ -153,6 +153,9 @@ struct Result {
 
 enum class Math { Tf32, Fp32 };
 
+/// Tensor cores take a grouped conv only if each group's outputs are a multiple of this.
+inline constexpr Int kGroupOutputsAtOnce = 8;
+
 /// What a graph has besides its nodes.
 struct Signature {
   std::string name;  // the user's text

@@ -46,7 +46,7 @@ void merge_affine_maps(Rewritten& state);
 /// evaluates.
 void inline_stencils(Rewritten& state);
 
-/// A conv whose groups have many inputs and too few outputs for the tensor cores computes each output several times.
+/// A conv whose groups have many inputs, but a count of outputs that tensor cores cannot take, repeats its filters.
 void widen_narrow_groups(Rewritten& state);
 
 }  // namespace convfuse

@@ -6,8 +6,6 @@
 namespace convfuse {
 namespace {
 
-/// Tensor cores take a group's outputs this many at a time.
-constexpr Int kOutputsAtOnce = 8;
 /// With fewer inputs, a thread's own FMAs keep up with memory.
 constexpr Int kFewestInputs = 16;
 
@@ -18,7 +16,7 @@ void widen_narrow_groups(Rewritten& state) {
   state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId) -> std::optional<NodeId> {
     const auto* conv = node.as<Conv>();
     if (!conv || conv->groups == 1) return std::nullopt;
-    const Int copies = kOutputsAtOnce / std::gcd(node.shape[C] / conv->groups, kOutputsAtOnce);
+    const Int copies = kGroupOutputsAtOnce / std::gcd(node.shape[C] / conv->groups, kGroupOutputsAtOnce);
     if (copies == 1 || graph[node.operands[0]].shape[C] / conv->groups < kFewestInputs) return std::nullopt;
     state.applied.push_back(node.label + ": repeats its filters to fill the tensor cores");
 

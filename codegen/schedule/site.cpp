@@ -214,7 +214,8 @@ Site make_site(const Graph& graph, const Buffers& buffers, const Target& target,
 
 bool allows_tensor_cores(const Graph& graph, NodeId conv) {
   const Int groups = graph[conv].as<Conv>()->groups;
-  return !graph.signature.forbids_tensor_cores() && (groups == 1 || graph[conv].shape[C] / groups % 8 == 0);
+  return !graph.signature.forbids_tensor_cores() &&
+         (groups == 1 || graph[conv].shape[C] / groups % kGroupOutputsAtOnce == 0);
 }
 
 }  // namespace convfuse

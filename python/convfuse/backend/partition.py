@@ -87,19 +87,22 @@ class _Finder:
             if not joined and (may_change_state(node) or storages(self._operands(node)) & self._touched):
                 self._close()
 
+    def _members(self, node: fx.Node) -> list[fx.Node]:
+        """Its chain, or the node alone."""
+        return self._chains.get(node, [node])
+
     def _comes_along(self, node: fx.Node) -> bool:
-        last = self._chains.get(node, [node])[-1]
+        last = self._members(node)[-1]
         return node is not last and last in self._candidates
 
     def _operands(self, node: fx.Node) -> list[fx.Node]:
-        return [operand for member in self._chains.get(node, [node]) for operand in member.all_input_nodes]
+        return [operand for member in self._members(node) for operand in member.all_input_nodes]
 
     def _spread(self, conv: fx.Node, kind: Kind) -> None:
         """Makes candidates of the nodes that a conv reaches through others that could be fused, either way."""
         pending = [conv]
         while pending:
-            node = pending.pop()
-            node = self._chains.get(node, [node])[-1]
+            node = self._members(pending.pop())[-1]
             if node in self._candidates or node in self.reasons or not node.op.startswith("call"):
                 continue
             if node is not conv and op_name(node).startswith("conv"):
@@ -107,7 +110,7 @@ class _Finder:
             try:
                 step = self._checked_step(node, kind)
             except Unsupported as reason:
-                self.reasons |= dict.fromkeys(self._chains.get(node, [node]), str(reason))
+                self.reasons |= dict.fromkeys(self._members(node), str(reason))
                 continue
             self._candidates[node] = kind, step
             pending += [*node.users, *(value for value in values_read(step) if example(value).dim() == kind.rank)]
@@ -145,7 +148,7 @@ class _Finder:
         if not converts_input and any(v not in self._open and example(v).dtype != kind.dtype for v in values):
             self.reasons[node] = _OTHER_DTYPE
             return False
-        self._open |= {member: Step(step.x) for member in self._chains.get(node, [])} | {node: step}
+        self._open |= dict.fromkeys(self._members(node), Step(step.x)) | {node: step}
         self._touched |= touched
         self._updated |= updated
         return True
