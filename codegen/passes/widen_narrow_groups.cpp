@@ -8,6 +8,8 @@ namespace {
 
 /// With fewer inputs, a thread's own FMAs keep up with memory.
 constexpr Int kFewestInputs = 16;
+/// A wider group takes several tiles, which must divide it and so may be very narrow.
+constexpr Int kMostOutputs = 256;
 
 }  // namespace
 
@@ -16,8 +18,9 @@ void widen_narrow_groups(Rewritten& state) {
   state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId) -> std::optional<NodeId> {
     const auto* conv = node.as<Conv>();
     if (!conv || conv->groups == 1) return std::nullopt;
-    const Int copies = kGroupOutputsAtOnce / std::gcd(node.shape[C] / conv->groups, kGroupOutputsAtOnce);
-    if (copies == 1 || graph[node.operands[0]].shape[C] / conv->groups < kFewestInputs) return std::nullopt;
+    const Int inputs = graph[node.operands[0]].shape[C] / conv->groups, outputs = node.shape[C] / conv->groups;
+    const Int copies = kGroupOutputsAtOnce / std::gcd(outputs, kGroupOutputsAtOnce);
+    if (copies == 1 || inputs < kFewestInputs || outputs * copies > kMostOutputs) return std::nullopt;
     state.applied.push_back(node.label + ": repeats its filters to fill the tensor cores");
 
     const Axis filters = conv->transposed ? C : N;

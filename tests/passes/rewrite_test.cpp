@@ -172,6 +172,7 @@ TEST_CASE("groups of many inputs and few outputs are widened") {
   CHECK(share_rewritten(wide + conv, "repeats its filters", "tf32") == 1);
   CHECK(share_rewritten(wide + conv, "repeats its filters") == 0);
   CHECK(share_rewritten(conv, "repeats its filters", "tf32") == 0);
+  CHECK(share_rewritten(wide + "conv: {out_channels: 254, groups: 2, kernel_size: 1}", "repeats", "tf32") == 0);
 }
 
 TEST_CASE("a small softmax takes its maximum first") {

@@ -136,3 +136,6 @@
 - name: bulk_stores_by_each_warp_over_several_steps
   spec: {input: [2, 8, 9, 37], ops: [conv_transpose: {out_channels: 16, kernel_size: 3, stride: 2}]}
   choose: conv_transpose:loop=1,channels=16,tile_h=2,tile_w=16,warps=2,chunks=2,phase_axes=1,hold=1,store=2
+
+- name: narrow_groups_of_a_transposed_conv_are_widened
+  spec: {input: [2, 48, 7, 9], ops: [conv_transpose: {out_channels: 9, groups: 3, kernel_size: 3, stride: 2}, relu]}
