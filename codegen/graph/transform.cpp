@@ -28,6 +28,10 @@ Graph rebuild(const Graph& graph, const Rule& rule) {
 
 }  // namespace
 
+bool takes(const Node& node, const PerNode<bool>& marked) {
+  return std::ranges::any_of(node.operands, [&](NodeId x) { return marked[x]; });
+}
+
 PerNode<std::vector<NodeId>> users_of(const Graph& graph) {
   PerNode<std::vector<NodeId>> users(graph);
   for (NodeId id = 0; id < graph.size(); ++id)

@@ -25,6 +25,9 @@ class PerNode {
   std::vector<Cell> cells_;
 };
 
+/// Whether any of the node's operands is marked.
+bool takes(const Node& node, const PerNode<bool>& marked);
+
 /// The nodes that read each node, each listed once.
 PerNode<std::vector<NodeId>> users_of(const Graph& graph);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "codegen/graph/transform.hpp"
+#include "codegen/passes/centring.hpp"
 #include "codegen/passes/rewrite.hpp"
 #include "codegen/passes/weights.hpp"
 
@@ -117,12 +118,14 @@ void fold_sums_into_convs(Rewritten& state) {
     auto windows = windows_of(sum, conv.shape);
     if (!windows) return std::nullopt;
 
+    // Rounding errors average out over the inputs, but not if their mean is what is rounded.
+    const bool may_round_means = graph.signature.forbids_tensor_cores() || !is_centred(state.graph, former);
     double scale = 1;
     bool folded = false, long_windows = false;
     for (const Axis axis : kSpatialAxes) {
       const Int extent = graph[conv.operands[0]].shape[axis], taps = graph[conv.operands[1]].shape[axis];
       if ((*windows)[axis].size != conv.shape[axis] || conv.shape[axis] <= 2 * taps) continue;
-      if (taps > kMostSummedTaps || extent > kLongestSummedAxis) {
+      if (!may_round_means || taps > kMostSummedTaps || extent > kLongestSummedAxis) {
         long_windows = true;
         continue;
       }

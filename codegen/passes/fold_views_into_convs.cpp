@@ -1,4 +1,7 @@
+#include <algorithm>
+
 #include "codegen/graph/transform.hpp"
+#include "codegen/passes/centring.hpp"
 #include "codegen/passes/rewrite.hpp"
 #include "codegen/passes/weights.hpp"
 
@@ -50,15 +53,24 @@ std::optional<NodeId> fold_upsampling(Graph& graph, const Node& node, const Node
   return graph.add(conv, node.shape, {upsampled.operands[0], weights});
 }
 
+/// Each phase's summed weights are rounded on their own, which turns the input's mean into a faint checkerboard. Half
+/// precision rounds the results by as much anyway, unless they are flat, and padding keeps them from that.
+bool would_show_checkerboard(const Graph& graph, NodeId conv) {
+  if (graph.signature.forbids_tensor_cores()) return false;
+  const auto& axes = graph[conv].as<Conv>()->axes;
+  const bool padded = std::ranges::any_of(kSpatialAxes, [&](Axis axis) { return axes[axis].padding > 0; });
+  return (graph.signature.dtype == DType::Float32 || !padded) && is_centred(graph, conv);
+}
+
 }  // namespace
 
 void fold_views_into_convs(Rewritten& state) {
-  state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId) -> std::optional<NodeId> {
+  state.graph = transform(state.graph, [&](Graph& graph, const Node& node, NodeId former) -> std::optional<NodeId> {
     if (!node.is<Conv>() || node.as<Conv>()->transposed) return std::nullopt;
     const Node view = graph[node.operands[0]];
     if (!view.is<View>() || !is_spatial(graph, view)) return std::nullopt;
     std::optional<NodeId> folded = fold_padding(graph, node, view);
-    if (!folded) folded = fold_upsampling(graph, node, view);
+    if (!folded && !would_show_checkerboard(state.graph, former)) folded = fold_upsampling(graph, node, view);
     if (folded) state.applied.push_back(view.label + ": folded into the taps of " + node.label);
     return folded;
   });

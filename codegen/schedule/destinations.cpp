@@ -5,10 +5,6 @@
 namespace convfuse {
 namespace {
 
-bool takes(const Node& node, const PerNode<bool>& marked) {
-  return std::ranges::any_of(node.operands, [&](NodeId x) { return marked[x]; });
-}
-
 /// The conv that reads `id` through elementwise nodes and views, if any. With `unchanged`, through views alone.
 std::optional<NodeId> conv_behind(const Site& site, NodeId id, bool unchanged) {
   PerNode<bool> reached(site.graph);

@@ -142,6 +142,21 @@ TEST_CASE("zero padding and nearest upsampling fold into a conv's taps") {
   CHECK(share_rewritten("pad: {widths: 1, <value: 1|mode: reflect>}, " + kConv, "folded into the taps") == 0);
 }
 
+TEST_CASE("a fold moves no rounding to where a norm would magnify it") {
+  const std::string upsampled = "upsample: 2, conv: {out_channels: 4, kernel_size: 3, padding: <0|1>}, ";
+  const std::string averaged = kTransposed + ", mean: {dims: 2, keepdim: true}, ";
+  const std::string centred =
+      "<instance_norm|batch_norm: {training: true}|softmax: 3|save: y, avg_pool: {kernel_size: [1, 3], stride: 1, "
+      "padding: [0, 1]}, sub: y>";
+  const std::string uncentred =
+      "<batch_norm|softmax: 1|layer_norm: 1|conv: {out_channels: 2, kernel_size: 1}, instance_norm>";
+  for (const std::string& start : {upsampled, averaged}) {
+    CHECK(share_rewritten(start + centred, "folded into", "tf32") == 0);
+    CHECK(share_rewritten(start + centred, "folded into") == 1);
+    CHECK(share_rewritten(start + uncentred, "folded into", "tf32") == 1);
+  }
+}
+
 TEST_CASE("a pixel shuffle folds into the phases of the conv before it") {
   const std::string conv = "conv: {out_channels: 36, kernel_size: [<1|2|3>, <1|3|4>], padding: [<0|1|3>, <0|2>]";
   CHECK(share_rewritten(conv + "}, <relu|batch_norm|mul: s>, pixel_shuffle: <2|3>", "folded into the phases") == 1);

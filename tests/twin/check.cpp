@@ -63,16 +63,35 @@ std::string describe(const Plan& plan) {
   return text;
 }
 
-HostTensors with_tiny_inputs(HostTensors tensors) {
+/// Normal numbers cancel nothing, and reach the end of no range.
+double as_kind_of_data(double normal, std::uint64_t seed) {
+  switch (seed % 11) {
+    case 1:
+      return std::round(180 + 12 * normal);  // pixels, which rounding leaves exact
+    case 3:
+      return std::round(200 + normal / 2);  // a faint image
+    case 5:
+      return 300 * normal;
+    case 7:
+      return normal / 1000;
+    case 9:
+      return std::max(normal - 1, 0.0);  // mostly zeros
+    default:
+      return normal;
+  }
+}
+
+HostTensors varied_tensors(const Graph& graph, std::uint64_t seed) {
+  HostTensors tensors = random_tensors(graph, seed);
   HostTensor& input = tensors.front();
   for (Int i = 700; i < input.info().elements(); i += i * 3) input.set(i, input.get(i) * 1e-11);
+  for (Int i = 0; i < input.info().elements(); ++i) input.set(i, as_kind_of_data(input.get(i), seed));
   return tensors;
 }
 
 }  // namespace
 
-Problem::Problem(const Graph& graph, std::uint64_t seed)
-    : Problem(graph, with_tiny_inputs(random_tensors(graph, seed))) {}
+Problem::Problem(const Graph& graph, std::uint64_t seed) : Problem(graph, varied_tensors(graph, seed)) {}
 
 Problem::Problem(Graph graph, HostTensors inputs, double allowed_error)
     : graph_(std::move(graph)), inputs_(std::move(inputs)), expected_(graph_, inputs_), allowed_error_(allowed_error) {}

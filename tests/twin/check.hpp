@@ -18,7 +18,8 @@ struct Verdict {
 /// A graph, its inputs, and the right results.
 class Problem {
  public:
-  /// On random data, with a few inputs so small that kernels with half operands leave their tiles to be redone.
+  /// On random data, of a kind that the seed chooses. Where it is centred on zero, a few inputs are so small that
+  /// kernels with half operands leave their tiles to be redone.
   Problem(const Graph& graph, std::uint64_t seed);
   /// An error up to `allowed_error` passes even if it is above the usual bound.
   Problem(Graph graph, HostTensors inputs, double allowed_error = 0);

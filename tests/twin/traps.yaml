@@ -144,3 +144,15 @@
     input: [2, 3, 33, 33]
     ops: [conv_transpose: {out_channels: 16, kernel_size: 2, stride: 2}, instance_norm, avg_pool: 6]
   edits: [{set: 200}, {at: [0, 0, 0, 0], every: [1, 1, 3, 5], set: 201}, {tensor: conv_transpose.weight, mul: 0.001, add: 0.3}]
+- name: norm_of_an_upsampled_faint_image
+  spec: {input: [2, 3, 16, 16], ops: [upsample: 2, conv: {out_channels: 16, kernel_size: 3}, instance_norm]}
+  edits: [{set: 200}, {at: [0, 0, 0, 0], every: [1, 1, 3, 5], set: 201}]
+- name: norm_of_the_means_of_a_faint_image
+  spec:
+    input: [1, 16, 500, 16]
+    ops: [conv: {out_channels: 16, kernel_size: 3}, mean: {dims: 2, keepdim: true}, instance_norm]
+  edits: [{add: 200}]
+  choose: conv:loop=1,channels=16,tile_w=16,chunks=2
+- name: norm_of_an_upsampled_flat_image_in_half_precision
+  spec: {input: [1, 3, 8, 8], dtype: float16, ops: [upsample: 2, conv: {out_channels: 16, kernel_size: 3}, instance_norm]}
+  edits: [{set: 0.5}]
