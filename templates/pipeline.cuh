@@ -246,8 +246,9 @@ struct Pipeline {
       const bool active = nth < tiles.count;
       const Tile tile = tiles[nth];
       typename Conv::Carried carried;
+      // NVRTC may unroll mma with a long epilogue in spite of the pragma, unless it cannot count the steps.
 #pragma unroll 1
-      for (int step = 0; step < Conv::kSteps; ++step) {
+      for (int step = 0; step < Conv::kSteps; step = (kAsynchronous || Conv::kSteps == 1 ? step : fresh(step)) + 1) {
         unsigned my_use = use;
 #pragma unroll
         for (int other = 0; other < kTeams; ++other) {

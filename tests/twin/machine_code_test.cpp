@@ -50,5 +50,15 @@ TEST_CASE("the descriptors of half operands stay in uniform registers" * doctest
   CHECK(count_instructions(cubin, kToUniform) < 20);
 }
 
+TEST_CASE("the steps of a tile share one copy of their products" * doctest::skip(!compiler_identity())) {
+  constexpr std::uint64_t kMma = 0x23C;
+  const std::string cubin = cubin_of(
+      "{input: [64, 8, 32, 64, 64], tensors: {b: [32, 1, 1, 1]}, "
+      "ops: [conv: {out_channels: 32, kernel_size: 3}, gelu, gelu, add: b]}",
+      "conv:loop=1,channels=32,channel_warps=2,tile_h=4,tile_w=64,walk=2,teams=4,chunks=2,producer_registers=104,"
+      "store=2,store_rounds=2");
+  CHECK(count_instructions(cubin, kMma) == 27 * 32);
+}
+
 }  // namespace
 }  // namespace convfuse::twin
