@@ -57,7 +57,8 @@ Array generate(const Dims& shape, const Element& element) {
   return result;
 }
 
-Array convolve(const Conv& conv, const Dims& shape, const Array& input, const Array& weights);
+/// `in_float32` rounds the running sums after every few products.
+Array convolve(const Conv& conv, const Dims& shape, const Array& input, const Array& weights, bool in_float32);
 Fields reduce(const Reduce& reduce, const Dims& shape, const Fields& input);
 Array gather(const Window& window, const Dims& shape, const Array& input);
 

@@ -35,21 +35,22 @@ Int input_for(const Run& run, Int output) {
 
 /// Adds one tap of `Count` input channels to a row; several at once spare loads and stores of the sums.
 template <Int Count>
-void accumulate(double* sums, const Run& run, const double* in, Int in_stride, const double* weight,
-                Int weight_stride) {
+void accumulate(double* sums, const Run& run, const double* in, Int in_stride, const double* weight, Int weight_stride,
+                bool in_float32) {
   std::array<double, Count> weights{};
   for (Int c = 0; c < Count; ++c) weights[c] = weight[c * weight_stride];
   for (Int i = 0; i < run.count; ++i) {
     double sum = 0;
 #pragma GCC unroll 8
     for (Int c = 0; c < Count; ++c) sum += weights[c] * in[c * in_stride + run.input + i * run.input_step];
-    sums[run.output + i * run.output_step] += sum;
+    double& total = sums[run.output + i * run.output_step];
+    total = in_float32 ? static_cast<float>(total + sum) : total + sum;
   }
 }
 
 }  // namespace
 
-Array convolve(const Conv& conv, const Dims& shape, const Array& input, const Array& weights) {
+Array convolve(const Conv& conv, const Dims& shape, const Array& input, const Array& weights, bool in_float32) {
   const Dims& kernel = weights.shape;
   PerAxis<std::vector<Run>> runs;
   for (const Axis axis : kSpatialAxes) runs[axis] = runs_along(axis, conv, shape, input.shape, kernel);
@@ -71,8 +72,10 @@ Array convolve(const Conv& conv, const Dims& shape, const Array& input, const Ar
         for (const Run& run : runs[W]) {
           Int c = 0;
           for (; c + 8 <= ins; c += 8)
-            accumulate<8>(sums, run, row + c * in_stride, in_stride, weight + c * weight_stride, weight_stride);
-          for (; c < ins; ++c) accumulate<1>(sums, run, row + c * in_stride, 0, weight + c * weight_stride, 0);
+            accumulate<8>(sums, run, row + c * in_stride, in_stride, weight + c * weight_stride, weight_stride,
+                          in_float32);
+          for (; c < ins; ++c)
+            accumulate<1>(sums, run, row + c * in_stride, 0, weight + c * weight_stride, 0, in_float32);
           ++weight;
         }
       }

@@ -1,7 +1,6 @@
 #include "runtime/reference/reference.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "codegen/graph/transform.hpp"
 #include "runtime/reference/array.hpp"
@@ -97,11 +96,10 @@ struct Evaluator {
   }
 
   Fields operator()(const Conv& conv) const {
-    if (rounding == Rounding::None) return {convolve(conv, shape, input(0), input(1))};
+    if (rounding == Rounding::None) return {convolve(conv, shape, input(0), input(1), false)};
     const bool tf32 = signature.dtype == DType::Float32 && signature.math == Math::Tf32;
-    const auto stored = [&](float value) { return round_to(signature.dtype, value); };
-    const auto operand = [&](float value) { return tf32 ? round_to_tf32(value) : stored(value); };
-    return {rounded(convolve(conv, shape, rounded(input(0), operand), rounded(input(1), operand)), stored)};
+    const auto operand = [&](float value) { return tf32 ? round_to_tf32(value) : round_to(signature.dtype, value); };
+    return {convolve(conv, shape, rounded(input(0), operand), rounded(input(1), operand), true)};
   }
 
   Fields operator()(const Reduce& kind) const { return reduce(kind, shape, operands.at(0)); }
@@ -150,10 +148,24 @@ struct Evaluator {
   }
 };
 
+/// What PyTorch's convs return: the sums with their bias, if they have one.
+PerNode<bool> conv_results(const Graph& graph) {
+  PerNode<bool> results(graph);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    results[id] = node.is<Conv>();
+    if (!node.is(Op::Add)) continue;
+    if (const NodeId sums = node.operands[0]; graph[sums].is<Conv>() && graph[sums].label == node.label)
+      results[sums] = false, results[id] = true;
+  }
+  return results;
+}
+
 }  // namespace
 
 void run_reference(const Graph& graph, std::span<void* const> tensors, Rounding rounding) {
   PerNode<int> uses = count_uses(graph);
+  const PerNode<bool> is_conv_result = conv_results(graph);
   PerNode<Fields> values(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (uses[id] == 0) continue;
@@ -165,8 +177,9 @@ void run_reference(const Graph& graph, std::span<void* const> tensors, Rounding 
     }
     values[id] = std::visit(evaluator, node.kind);
     evaluator.operands.clear();
-    if (rounding == Rounding::Allowed && !node.is<Source>() && !node.is<Conv>())
-      for (Array& field : values[id]) field = rounded(field, std::identity{});
+    if (rounding == Rounding::None || node.is<Source>()) continue;
+    const DType kept = is_conv_result[id] ? graph.signature.dtype : DType::Float32;
+    for (Array& field : values[id]) field = rounded(field, [&](float value) { return round_to(kept, value); });
   }
 
   // Last of all, since a Source reads a tensor as it was before the run.

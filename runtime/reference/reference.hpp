@@ -9,8 +9,8 @@ namespace convfuse {
 
 enum class Rounding {
   None,     // only results are rounded, as they are stored
-  Allowed,  // what the spec allows: every value to float32, a conv's operands to TF32 or the dtype, its result to the
-            // dtype
+  Allowed,  // what the spec allows: every value and a conv's running sums to float32, a conv's operands to TF32 or
+            // the dtype, and its result, bias included, to the dtype
 };
 
 /// `tensors` are host buffers, one for each of the signature's tensors, in its dtype and strides.

@@ -112,6 +112,23 @@ TEST_CASE("an average's divisor is exact beyond the positions that float32 can h
   CHECK(output == Row{3, 3, 3});
 }
 
+TEST_CASE("the allowed rounding is PyTorch's: float32 sums, and a conv's result once, with its bias") {
+  const auto result = [](const std::string& header, const Row& input, float bias, Rounding rounding) {
+    const Graph graph =
+        parse_spec(header + "\ninput: [1, 1, 3]\nops: [conv: {out_channels: 1, kernel_size: 3}, sub: 256]", "spec");
+    HostTensors tensors = random_tensors(graph);
+    for (int i = 0; i < 3; ++i) tensors[0].set(i, input[i]), tensors[1].set(i, 1);
+    tensors[2].set(0, bias);
+    run_reference(graph, pointers(tensors), rounding);
+    return tensors.back().get(0);
+  };
+  CHECK(result("math: fp32", {0x1p24F, 1, -0x1p24F}, 256, Rounding::None) == 1);
+  CHECK(result("math: fp32", {0x1p24F, 1, -0x1p24F}, 256, Rounding::Allowed) == 0);
+  CHECK(result("dtype: bfloat16", {0.5, 0, 0}, 256, Rounding::None) == 0.5);
+  CHECK(result("dtype: bfloat16", {0.5, 0, 0}, 256, Rounding::Allowed) == 0);
+  CHECK(result("dtype: bfloat16", {256, 0.5, 0}, 0.75, Rounding::Allowed) == 2);
+}
+
 TEST_CASE("half formats round to nearest even, and every value survives a round trip") {
   int changed = 0;
   for (std::uint32_t i = 0; i <= 0xffff; ++i) {
