@@ -101,6 +101,16 @@ DEVICE Vector<T, Count> pack(const float* values) {
   }
 }
 
+template <class T, int Count>
+DEVICE void round_in_place(float (&values)[Count]) {
+#pragma unroll
+  for (int i = 0; i + 1 < Count; i += 2) {
+    const unsigned pair = pack<T, 2>(values + i);
+    values[i] = unpack<T>(pair, 0), values[i + 1] = unpack<T>(pair, 1);
+  }
+  if constexpr (Count % 2 == 1) values[Count - 1] = unpack<T>(pack<T, 1>(values + Count - 1), 0);
+}
+
 template <int Count, class T>
 DEVICE void store(bool wanted, T* global, const float* values) {
   store_if(wanted, global, pack<T, Count>(values));

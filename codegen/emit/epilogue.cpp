@@ -1,10 +1,12 @@
 #include "codegen/emit/epilogue.hpp"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <set>
 
 #include "codegen/emit/store.hpp"
+#include "codegen/graph/centring.hpp"
 
 namespace convfuse {
 namespace {
@@ -93,6 +95,7 @@ class EpilogueEmitter {
       if (is_reduce(node) && operand_of(node).late == late) fold_registers(node);
       if (is_reduce(node) && node.late == late) merge_threads(node);
       if (shared_.contains(node.id) && node.late == late) keep_map(node);
+      if (node.late == late) round_as_read_back(node);
     }
     for (std::size_t i = 0; i < region_.sinks.size(); ++i) {
       const Placed& node = *region_.find(region_.sinks[i].id);
@@ -123,6 +126,19 @@ class EpilogueEmitter {
     const auto loop = code_.loop("r", count_of(digits));
     code_.line("{}[r] = {};", name_of(node.id), value_at(node, thread_.with(digits, "r")));
     arrays_[node.id] = name_of(node.id);
+  }
+
+  /// A mean taken here must cancel the value that a later kernel reads back, so both are of the rounded value.
+  /// On a flat image, a norm would otherwise magnify the rounding error.
+  void round_as_read_back(const Placed& node) {
+    const auto read_back = std::ranges::find_last(region_.sinks, node.id, &Sink::id);
+    if (read_back.empty() || size_of(read_back.front().to.element) != 2) return;
+    const auto is_here = [&](NodeId user) { return region_.find(user) && region_.find(user)->needed; };
+    const std::vector<NodeId>& users = site_.users[node.id];
+    if (std::ranges::none_of(users, is_here) || std::ranges::all_of(users, is_here) || !is_centred(graph_, node.id))
+      return;
+    code_.line("round_in_place<{}>({});  // as it is read back", type_name(read_back.front().to.element),
+               arrays_.at(node.id));
   }
 
   void fold_registers(const Placed& node) {

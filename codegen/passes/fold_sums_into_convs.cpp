@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "codegen/graph/centring.hpp"
 #include "codegen/graph/transform.hpp"
-#include "codegen/passes/centring.hpp"
 #include "codegen/passes/rewrite.hpp"
 #include "codegen/passes/weights.hpp"
 
@@ -119,7 +119,7 @@ void fold_sums_into_convs(Rewritten& state) {
     if (!windows) return std::nullopt;
 
     // Rounding errors average out over the inputs, but not if their mean is what is rounded.
-    const bool may_round_means = graph.signature.forbids_tensor_cores() || !is_centred(state.graph, former);
+    const bool may_round_means = !is_centred(state.graph, former);
     double scale = 1;
     bool folded = false, long_windows = false;
     for (const Axis axis : kSpatialAxes) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "codegen/graph/centring.hpp"
 #include "codegen/graph/transform.hpp"
-#include "codegen/passes/centring.hpp"
 #include "codegen/passes/rewrite.hpp"
 #include "codegen/passes/weights.hpp"
 

@@ -28,20 +28,21 @@ PerNode<bool> origins_of(const Graph& graph, NodeId id) {
   return origins;
 }
 
-/// Whether a map joins the value with its maximum or minimum, as in a softmax. The two must then cancel, which they
-/// would not if only one had been rounded on its way through memory. A rewrite may have moved the maximum earlier.
-bool meets_its_maximum(const Graph& graph, NodeId id) {
+/// Whether a map joins the value with a statistic that would no longer cancel it once it is rounded: its maximum or
+/// minimum, as in a softmax, or a mean that a rewrite has moved ahead of it. A mean of the value itself does cancel,
+/// since the epilogue takes that from the rounded value.
+bool meets_exact_statistic(const Graph& graph, NodeId id) {
   const PerNode<bool> earlier = ancestors(graph, {id});
-  PerNode<bool> has_origin = origins_of(graph, id), has_value(graph), has_maximum(graph);
+  PerNode<bool> has_origin = origins_of(graph, id), has_value(graph), has_statistic(graph);
   has_value[id] = true;
   for (NodeId user = 0; user < graph.size(); ++user) {
     const Node& node = graph[user];
     if (const auto* reduce = node.as<Reduce>()) {
-      has_maximum[user] =
-          !earlier[user] && selects(reduce->reducer) && (takes(node, has_origin) || takes(node, has_maximum));
-    } else if (node.is<Map>() || node.moves_elements()) {
-      for (PerNode<bool>* marked : {&has_origin, &has_value, &has_maximum}) (*marked)[user] |= takes(node, *marked);
-      if (node.is<Map>() && has_value[user] && has_maximum[user]) return true;
+      has_statistic[user] = !earlier[user] && (selects(reduce->reducer) || !takes(node, has_value)) &&
+                            (takes(node, has_origin) || takes(node, has_statistic));
+    } else if (node.is<Map>() || node.is<Window>() || node.moves_elements()) {
+      for (PerNode<bool>* marked : {&has_origin, &has_value, &has_statistic}) (*marked)[user] |= takes(node, *marked);
+      if (node.is<Map>() && has_value[user] && has_statistic[user]) return true;
     }
   }
   return false;
@@ -57,7 +58,7 @@ Element element_for(const Site& site, NodeId id) {
   ends_op |= node.is(Op::Mul) && site.graph[node.operands[0]].is<Conv>() && site.graph[node.operands[1]].is(Op::Sign);
   // Values from inside an op, such as squares, may not fit in half precision; small ones are not worth rounding.
   const bool large = node.shape == site.domain && volume(node.shape) >= Int{1} << 16;
-  const bool rounded = ends_op && (large || conv_behind(site, id, true)) && !meets_its_maximum(site.graph, id);
+  const bool rounded = ends_op && (large || conv_behind(site, id, true)) && !meets_exact_statistic(site.graph, id);
   return rounded ? element_of(site.graph.signature.dtype) : Element::Float32;
 }
 

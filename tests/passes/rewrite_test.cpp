@@ -152,9 +152,10 @@ TEST_CASE("a fold moves no rounding to where a norm would magnify it") {
       "<batch_norm|softmax: 1|layer_norm: 1|conv: {out_channels: 2, kernel_size: 1}, instance_norm>";
   for (const std::string& start : {upsampled, averaged}) {
     CHECK(share_rewritten(start + centred, "folded into", "tf32") == 0);
-    CHECK(share_rewritten(start + centred, "folded into") == 1);
     CHECK(share_rewritten(start + uncentred, "folded into", "tf32") == 1);
   }
+  CHECK(share_rewritten(upsampled + centred, "folded into", "fp32") == 1);
+  CHECK(share_rewritten(averaged + centred, "folded into", "fp32") == 0);
 }
 
 TEST_CASE("a pixel shuffle folds into the phases of the conv before it") {

@@ -156,3 +156,21 @@
 - name: norm_of_an_upsampled_flat_image_in_half_precision
   spec: {input: [1, 3, 8, 8], dtype: float16, ops: [upsample: 2, conv: {out_channels: 16, kernel_size: 3}, instance_norm]}
   edits: [{set: 0.5}]
+- name: norm_of_a_flat_image_that_passes_through_memory
+  spec:
+    input: [1, 3, 128, 128]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 16, kernel_size: 3, padding: 1, padding_mode: reflect}, instance_norm]
+  edits: [{set: 0.5}]
+- name: pooled_norm_of_a_flat_image
+  spec:
+    input: [1, 3, 128, 128]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 16, kernel_size: 3, padding: 1, padding_mode: reflect}, instance_norm, max_pool: {kernel_size: 3, stride: 2}]
+  edits: [{set: 0.5}]
+- name: spelled_out_norm_of_a_faint_image
+  spec:
+    input: [1, 16, 64, 64]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 16, kernel_size: 1}, add: 50, save: y, global_avg_pool, sub: y]
+  choose: conv:channels=4,warps=4

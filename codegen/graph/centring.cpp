@@ -1,4 +1,4 @@
-#include "codegen/passes/centring.hpp"
+#include "codegen/graph/centring.hpp"
 
 #include <algorithm>
 
