@@ -33,7 +33,7 @@ std::optional<Contents> parse_archive(std::string_view text) {
     const std::optional<EntryName> name = EntryName::parse(word);
     if (!line || !name || size > text.size() - start) return {};
     contents.emplace_back(*name, text.substr(start, size));
-    text.remove_prefix(start + size);
+    text = text.substr(start + size);
   }
   return contents;
 }

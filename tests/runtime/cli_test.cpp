@@ -113,6 +113,7 @@ TEST_CASE_FIXTURE(Cli, "a missing piece gets one sentence, and the output file s
            {"MOCK_CUDA_FAULT=no-device", "no NVIDIA GPU is visible; check nvidia-smi"},
            {"MOCK_CUDA_FAULT=old-driver", "supports only CUDA 11.4; update it"},
            {"CONVFUSE_NVRTC=/nowhere", "NVRTC was not found; install CUDA"},
+           {"MOCK_CUDA_FAULT=newer-compiler", "cannot load the compiled kernels; update it"},
            {"MOCK_CUDA_FAULT=no-memory", "too little free memory"},
            {"MOCK_CUDA_FAULT=crash", "a kernel crashed"},
            {"trap '' XFSZ; ulimit -f 1;", "cannot write"}}) {
@@ -161,6 +162,9 @@ ops: [conv: {out_channels: 2, kernel_size: 3, name: "hostile\""}, save: "hostile
 TEST_CASE_FIXTURE(Cli, "--no-fuse gives each op a kernel of its own") {
   CHECK(compilations("convfuse compile a.yaml") < compilations("convfuse compile a.yaml --no-fuse"));
   expect(0, "convfuse verify a.yaml --no-fuse", "1 passed");
+  write("pooled.yaml", "{input: [1, 2, 8, 8], ops: [conv: {out_channels: 4, kernel_size: 3}, avg_pool: 2]}");
+  expect(0, "convfuse explain pooled.yaml", "folded");
+  CHECK_FALSE(expect(0, "convfuse explain pooled.yaml --no-fuse").says("folded"));
 }
 
 TEST_CASE_FIXTURE(Cli, "the sample tunes into the cache") {

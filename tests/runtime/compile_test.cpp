@@ -10,6 +10,7 @@
 #include "cache/files.hpp"
 #include "cache/hash.hpp"
 #include "codegen/lower.hpp"
+#include "runtime/compile/cache_archive.hpp"
 #include "runtime/compile/kernel_compiler.hpp"
 #include "runtime/compile/tuning_records.hpp"
 #include "tests/runtime/support.hpp"
@@ -62,8 +63,14 @@ TEST_CASE_FIXTURE(Sandbox, "no change of a spec, a target or an option meets an 
   Gpu smaller = hopper;
   smaller.target.multiprocessors = 2;
   check_fresh(base, smaller);
+  smaller.target.shared_bytes_per_block /= 2;
+  check_fresh(base, smaller);
   check_fresh(base, {target_for("sm_90")});
-  CHECK(Store().list().size() == changes.size() + 4);
+  CHECK(Store().list().size() == changes.size() + 5);
+
+  // One graph, but unfused they are one kernel and two.
+  check_fresh("{input: [1, 2, 8], ops: [expr: tanh(abs(x))]}", hopper, false);
+  check_fresh("{input: [1, 2, 8], ops: [abs, tanh]}", hopper, false);
 }
 
 TEST_CASE_FIXTURE(Sandbox, "comments, names and key order cause no miss") {
@@ -91,11 +98,14 @@ TEST_CASE_FIXTURE(Sandbox, "what another release left in the cache is at worst a
   CHECK((second.binaries.at(0).cubin == first.binaries.at(0).cubin));
 }
 
-TEST_CASE_FIXTURE(Sandbox, "compiling keeps the cache within its bound") {
+TEST_CASE_FIXTURE(Sandbox, "whatever adds to the cache keeps it within its bound") {
+  export_cache(Store(), folder / "archive");
   const EntryName huge{EntryKind::Binary, hash_of({"huge"})};
   Store().write(huge, "");
   fs::resize_file(cache / huge.text(), std::uintmax_t{2} << 30);  // all of it a hole
-  precompile(Spec::from_text(kConvSpec));
+  SUBCASE("a plan") { find_plan(Spec::from_text(kConvSpec).graph(), {target_for("sm_90a")}, {}); }
+  SUBCASE("a binary") { KernelCompiler("sm_90a").keep(std::vector<Kernel>{{.source = "a"}}); }
+  SUBCASE("an import") { import_cache(Store(), folder / "archive"); }
   CHECK_FALSE(fs::exists(cache / huge.text()));
 }
 

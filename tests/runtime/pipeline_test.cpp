@@ -118,6 +118,7 @@ TEST_CASE_FIXTURE(Sandbox, "bad buffers are refused before any launch") {
   const Pipeline pipeline(spec, {.fuse = false});  // for a workspace
   Caller caller(spec, pipeline.workspace_bytes());
   std::vector<void*>& tensors = caller.tensors;
+  const FrozenPipeline frozen(pipeline, tensors);
   const auto moved = [](void* pointer, std::size_t bytes) { return static_cast<char*>(pointer) + bytes; };
   const auto running_var = std::ranges::find(spec.tensors(), "batch_norm.running_var", &TensorInfo::name);
   const char* cause = "";
@@ -131,14 +132,23 @@ TEST_CASE_FIXTURE(Sandbox, "bad buffers are refused before any launch") {
   SUBCASE("statistics over a weight") {
     tensors[running_var - spec.tensors().begin()] = tensors[1], cause = "must not overlap 'conv.weight'";
   }
-  SUBCASE("short workspace") { --caller.workspace.bytes, cause = "are needed"; }
+  SUBCASE("short workspace") { caller.workspace.bytes = frozen.workspace_bytes() - 1, cause = "are needed"; }
   SUBCASE("null workspace") { caller.workspace.data = nullptr, cause = "'workspace' is null"; }
   SUBCASE("misaligned workspace") { caller.workspace.data = moved(caller.workspace.data, 8), cause = "multiple of 16"; }
   SUBCASE("workspace over the input") { caller.workspace.data = tensors[0], cause = "the workspace overlaps 'input'"; }
 
   take_calls();
   CHECK_THROWS_WITH_AS(pipeline.run(tensors, caller.workspace), doctest::Contains(cause), Error);
+  CHECK_THROWS_WITH_AS(frozen.run(tensors, caller.workspace), doctest::Contains(cause), Error);
   CHECK(take_calls().empty());
+}
+
+TEST_CASE_FIXTURE(Sandbox, "a weight that is null cannot be frozen") {
+  const Spec spec = Spec::from_text(kConvSpec);
+  const Pipeline pipeline(spec);
+  Caller caller(spec, pipeline.workspace_bytes());
+  caller.tensors[1] = nullptr;
+  CHECK_THROWS_WITH_AS(FrozenPipeline(pipeline, caller.tensors), doctest::Contains("'conv.weight' is null"), Error);
 }
 
 TEST_CASE_FIXTURE(Sandbox, "inputs may share memory") {

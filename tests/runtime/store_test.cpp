@@ -62,6 +62,14 @@ TEST_CASE_FIXTURE(Sandbox, "the cache is private, and a link in it leads no writ
   CHECK(fs::status(path).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
 }
 
+TEST_CASE_FIXTURE(Sandbox, "a link to an entry is a miss, since its target could change once it is checked") {
+  const Store store, elsewhere(folder / "elsewhere");
+  store.write(named("b"), "code");
+  elsewhere.write(named("a"), "code");
+  fs::create_symlink(elsewhere.directory() / named("a").text(), cache / named("a").text());
+  CHECK_FALSE(store.read(named("a")));
+}
+
 TEST_CASE_FIXTURE(Sandbox, "another user's entry is a miss" * doctest::skip(geteuid() != 0)) {
   const Store store;
   store.write(named("a"), "code");
@@ -175,7 +183,7 @@ TEST_CASE_FIXTURE(Sandbox, "an import of a bad archive writes nothing") {
   for (const std::string& text :
        {archive(good + "../" + named("b").text() + " 4\ncode"), archive(good + named("b").text() + "/../../x 4\ncode"),
         archive(good + named("b").text() + " 5\ncode"), archive(good).replace(archive(good).size() - 1, 1, "a"),
-        std::string()})
+        archive(good + "../" + named("b").text().substr(3) + " 4\ncode"), std::string()})
     CHECK_THROWS_AS(import_cache(Store(), write("archive", text)), Error);
   CHECK(std::distance(fs::directory_iterator(folder), {}) == 1);
   CHECK(import_cache(Store(), write("archive", archive(good))) == 1);

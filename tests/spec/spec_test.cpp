@@ -1,5 +1,6 @@
 #include "convfuse/spec.hpp"
 
+#include <array>
 #include <fstream>
 #include <set>
 #include <sstream>
@@ -92,6 +93,26 @@ TEST_CASE("any change of meaning changes the canonical text") {
       {"max_pool", "avg_pool"}};
   std::set<std::string> seen{meaning(kClean)};
   for (const auto& change : changes) CHECK(seen.insert(meaning(replaced(kClean, change.first, change.second))).second);
+}
+
+TEST_CASE("a change that leaves every shape alone changes the canonical text too") {
+  const std::vector<std::array<std::string, 3>> changes{
+      {"conv: {out_channels: 4, kernel_size: 2, stride: 8, dilation: @}", "2", "3"},
+      {"conv: {out_channels: 4, kernel_size: 2, stride: 16, padding: @}", "1", "2"},
+      {"conv: {out_channels: 4, kernel_size: 2, stride: @}", "4", "5"},
+      {"max_pool: {kernel_size: 2, stride: 8, dilation: @}", "2", "3"},
+      {"max_pool: {kernel_size: @, stride: 16, padding: 1}", "2", "3"},
+      {"max_pool: {kernel_size: 4, stride: 16, padding: @}", "1", "2"},
+      {"max_pool: {kernel_size: 2, stride: @}", "4", "5"},
+      {"pad: {widths: 1, value: @}", "1", "2"},
+      {"pad: {widths: 1, mode: @}", "reflect", "circular"},
+      {"slice: {@}", "start: 1, stop: 3", "start: 2, stop: 4"},
+      {"upsample: {scale_factor: @}", "1.5", "1.6"},
+      {"upsample: {size: 11, mode: bilinear, align_corners: @}", "true", "false"}};
+  for (const auto& [op, one, other] : changes) {
+    CAPTURE(op);
+    CHECK(meaning(with_ops(replaced(op, "@", one))) != meaning(with_ops(replaced(op, "@", other))));
+  }
 }
 
 TEST_CASE("tensors have PyTorch's names, shapes and strides") {

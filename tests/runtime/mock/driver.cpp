@@ -142,6 +142,8 @@ int cuMemsetD8Async(void* to, unsigned char value, std::size_t bytes, Stream*) {
 }
 
 int cuModuleLoadData(Module** module, const char* image) {
+  constexpr int kInvalidImage = 200;
+  if (has_fault("newer-compiler")) return kInvalidImage;
   return in_context("load", [&] { *module = new Module{image}; });
 }
 int cuModuleUnload(Module* module) { return destroy(module); }
