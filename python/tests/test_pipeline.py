@@ -35,6 +35,22 @@ def test_a_dict_keeps_odd_names_and_numbers():
     assert torch.equal(convfuse.compile(spec)(x), x.clamp(max=1e-7))
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", ["channels_first", "channels_last"])
+@pytest.mark.parametrize("shape", [(2100, 16, 256, 256), (1, 16, 17000, 8192)])
+def test_the_far_end_of_a_tensor_past_two_to_the_31_elements(shape, layout):
+    if torch.cuda.mem_get_info()[0] < 12e9:
+        pytest.skip("the GPU has too little memory")
+    conv = {"out_channels": 16, "kernel_size": 3, "bias": False}
+    pipeline = convfuse.compile({"input": shape, "dtype": "float16", "layout": layout, "ops": [{"conv": conv}]})
+    order = torch.channels_last if layout == "channels_last" else torch.contiguous_format
+    x = torch.empty(shape, dtype=torch.float16, device="cuda", memory_format=order).normal_()
+    weight = torch.randn(16, 16, 3, 3).to(x) / 12
+    got = pipeline(x, {"conv.weight": weight})[-1:, :, -8:]
+    want = F.conv2d(x[-1:, :, -10:].double(), weight.double())
+    torch.testing.assert_close(got.double(), want, rtol=2e-3, atol=2e-3)
+
+
 def test_tensors_are_listed():
     assert convfuse.compile(SPEC).tensors[1] == convfuse.Tensor(
         "conv.weight", "parameter", "float32", (4, 3, 3, 3), (27, 9, 3, 1)

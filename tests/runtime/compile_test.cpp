@@ -109,6 +109,15 @@ TEST_CASE_FIXTURE(Sandbox, "whatever adds to the cache keeps it within its bound
   CHECK_FALSE(fs::exists(cache / huge.text()));
 }
 
+TEST_CASE("offsets have 64 bits where a tensor needs them, and only there") {
+  const auto has_wide_offsets = [](int batch) {
+    const Spec spec = Spec::from_text(fmt::format("{{input: [{}, 1, 1024, 1024], ops: [max_pool: 2]}}", batch));
+    return lower(spec.graph(), target_for("sm_90a")).kernels.at(0).source.contains("* 1048576LL");
+  };
+  CHECK(has_wide_offsets(2049));
+  CHECK_FALSE(has_wide_offsets(512));
+}
+
 TEST_CASE("the work of compiling grows linearly up to 200 ops") {
   struct Work {
     double seconds = 0, source_bytes = 0;

@@ -174,3 +174,6 @@
     dtype: bfloat16
     ops: [conv: {out_channels: 16, kernel_size: 1}, add: 50, save: y, global_avg_pool, sub: y]
   choose: conv:channels=4,warps=4
+- name: statistics_of_forty_million_values
+  spec: {input: [1, 1, 40000000], ops: [instance_norm: {affine: false}, max: 2]}
+  edits: [{add: 100}]
