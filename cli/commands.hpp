@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "convfuse/options.hpp"
+#include "convfuse/tune.hpp"
 
 namespace convfuse::cli {
 
@@ -15,7 +16,7 @@ struct Arguments {
   bool on_cpu = false;
   std::filesystem::path tensors, output, json, log, save, archive;
   std::string reference;
-  double budget_seconds = 8;
+  double budget_seconds = kDefaultTuningSeconds;
   bool frozen = false, kernels = false, no_cudnn = false, keep_tuning = false;
   char** argv = nullptr;
 };

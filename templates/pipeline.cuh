@@ -235,6 +235,13 @@ struct Pipeline {
     }
   };
 
+  // With mma on streamed boxes and a long epilogue, NVRTC unrolls the steps in spite of the pragma, unless it cannot
+  // count them. Other kernels run faster if it can.
+  static DEVICE int next_step(int step) {
+    constexpr bool kHidesCount = !kAsynchronous && !Conv::kHoldsBox && Conv::kSteps > 1;
+    return (kHidesCount ? static_cast<int>(fresh(step)) : step) + 1;
+  }
+
   DEVICE void consume(int team, int warp) const {
     constexpr bool kStreams = !Conv::kHoldsBox || !Conv::kResidentWeights;
     Turn turn{turns + team * 8, turns + (team + 1) % kTeams * 8, team == 0 ? 1U : 0U};
@@ -246,9 +253,8 @@ struct Pipeline {
       const bool active = nth < tiles.count;
       const Tile tile = tiles[nth];
       typename Conv::Carried carried;
-      // NVRTC may unroll mma with a long epilogue in spite of the pragma, unless it cannot count the steps.
 #pragma unroll 1
-      for (int step = 0; step < Conv::kSteps; step = (kAsynchronous || Conv::kSteps == 1 ? step : fresh(step)) + 1) {
+      for (int step = 0; step < Conv::kSteps; step = next_step(step)) {
         unsigned my_use = use;
 #pragma unroll
         for (int other = 0; other < kTeams; ++other) {

@@ -16,8 +16,10 @@ struct TuneResult {
   std::vector<std::string> faults;
 };
 
+inline constexpr double kDefaultTuningSeconds = 7;
+
 /// Times schedules on the GPU for about `budget_seconds`, and records the fastest in the cache, where later Pipelines
 /// find it. It works on random data in memory of its own.
-TuneResult tune(const Spec& spec, const Options& options = {}, double budget_seconds = 8);
+TuneResult tune(const Spec& spec, const Options& options = {}, double budget_seconds = kDefaultTuningSeconds);
 
 }  // namespace convfuse

@@ -22,7 +22,7 @@ struct Trial {
 };
 
 struct TuneSettings {
-  double budget_seconds = 8;
+  double budget_seconds = kDefaultTuningSeconds;
   bool start_from_record = true;
   std::function<void(const Trial& trial, double best_ms)> on_trial = [](const Trial&, double) {};
   /// Called with each new best as soon as it is found, and with whether the cache took it.
