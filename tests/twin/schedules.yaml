@@ -139,3 +139,12 @@
 
 - name: narrow_groups_of_a_transposed_conv_are_widened
   spec: {input: [2, 48, 7, 9], ops: [conv_transpose: {out_channels: 9, groups: 3, kernel_size: 3, stride: 2}, relu]}
+
+- name: statistics_of_an_odd_count_of_rounded_bfloats
+  spec: {input: [1, 1, 262, 262], dtype: bfloat16, ops: [conv: {out_channels: 1, kernel_size: 3}, instance_norm]}
+  choose: conv:tile_h=3,tile_w=3,warps=4
+  edits: [{set: 0.5}]
+- name: statistics_of_an_odd_count_of_rounded_halves
+  spec: {input: [1, 1, 262, 262], dtype: float16, ops: [conv: {out_channels: 1, kernel_size: 3}, instance_norm]}
+  choose: conv:tile_h=3,tile_w=3,warps=4
+  edits: [{set: 0.5}]
