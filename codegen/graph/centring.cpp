@@ -12,9 +12,8 @@ bool mixes_positions(const Node& node) {
   return !node.is<Map>() && !node.is<Concat>();
 }
 
-}  // namespace
-
-bool is_centred(const Graph& graph, NodeId id) {
+/// Whether a map joins the value with what such a node has made of it, before the next conv.
+bool meets_mixture(const Graph& graph, NodeId id, const auto& mixes) {
   PerNode<bool> reached(graph), mixed(graph);
   reached[id] = true;
   for (NodeId user = id + 1; user < graph.size(); ++user) {
@@ -23,9 +22,17 @@ bool is_centred(const Graph& graph, NodeId id) {
     if (paths == 0 || node.is<Conv>()) continue;
     if (node.is<Map>() && paths > 1 && takes(node, mixed)) return true;
     reached[user] = true;
-    mixed[user] = takes(node, mixed) || mixes_positions(node);
+    mixed[user] = takes(node, mixed) || mixes(node);
   }
   return false;
+}
+
+}  // namespace
+
+bool is_centred(const Graph& graph, NodeId id) { return meets_mixture(graph, id, mixes_positions); }
+
+bool is_normalised(const Graph& graph, NodeId id) {
+  return meets_mixture(graph, id, [](const Node& node) { return node.is<Reduce>() || mixes_positions(node); });
 }
 
 }  // namespace convfuse

@@ -8,4 +8,7 @@ namespace convfuse {
 /// softmax over space. That cancels an error that all positions share, and magnifies one that differs among them.
 bool is_centred(const Graph& graph, NodeId id);
 
+/// Whether they are set against those at other positions or in other channels.
+bool is_normalised(const Graph& graph, NodeId id);
+
 }  // namespace convfuse

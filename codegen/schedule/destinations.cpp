@@ -1,6 +1,9 @@
 #include "codegen/schedule/destinations.hpp"
 
 #include <algorithm>
+#include <ranges>
+
+#include "codegen/graph/centring.hpp"
 
 namespace convfuse {
 namespace {
@@ -48,6 +51,28 @@ bool meets_exact_statistic(const Graph& graph, NodeId id) {
   return false;
 }
 
+/// Whether the node may leave its data further from zero, for their spread: a shift that all pixels or all channels
+/// share, a sigmoid's half, or an average. The promise of accuracy allows for a conv's own bias.
+bool adds_offset(const Graph& graph, const Node& node) {
+  if (const auto* window = node.as<Window>()) return window->reducer == Reducer::Sum;
+  if (!node.is<Map>()) return false;
+  if (node.is(Op::Add) || node.is(Op::Sub)) {
+    const Node &first = graph[node.operands[0]], &second = graph[node.operands[1]];
+    const Dims& shift = first.shape == node.shape ? second.shape : first.shape;
+    const bool is_bias = !first.is<Map>() && first.label == node.label;
+    return !is_bias && (shift[C] < node.shape[C] || shift[D] * shift[H] * shift[W] == 1);
+  }
+  const OpInfo& op = info(node.as<Map>()->op);
+  return op.arity == 1 && op.evaluate && op.evaluate(0, 0, 0) != 0;
+}
+
+/// Whether a norm takes away an offset that the value has gained, which would leave its rounding error behind.
+bool loses_offset(const Graph& graph, NodeId id) {
+  const PerNode<bool> origins = origins_of(graph, id);
+  const auto adds_one = [&](NodeId origin) { return origins[origin] && adds_offset(graph, graph[origin]); };
+  return std::ranges::any_of(std::views::iota(0, id + 1), adds_one) && is_normalised(graph, id);
+}
+
 Element element_for(const Site& site, NodeId id) {
   const Node& node = site.graph[id];
   if (const auto* reduce = node.as<Reduce>(); reduce && !is_number(state_of(reduce->reducer)))
@@ -58,7 +83,8 @@ Element element_for(const Site& site, NodeId id) {
   ends_op |= node.is(Op::Mul) && site.graph[node.operands[0]].is<Conv>() && site.graph[node.operands[1]].is(Op::Sign);
   // Values from inside an op, such as squares, may not fit in half precision; small ones are not worth rounding.
   const bool large = node.shape == site.domain && volume(node.shape) >= Int{1} << 16;
-  const bool rounded = ends_op && (large || conv_behind(site, id, true)) && !meets_exact_statistic(site.graph, id);
+  const bool rounded = ends_op && (large || conv_behind(site, id, true)) && !meets_exact_statistic(site.graph, id) &&
+                       !loses_offset(site.graph, id);
   return rounded ? element_of(site.graph.signature.dtype) : Element::Float32;
 }
 

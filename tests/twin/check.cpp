@@ -73,6 +73,8 @@ double as_kind_of_data(double normal, std::uint64_t seed) {
     case 5:
       return 30 * normal;  // much more, and a clamp would leave too few rounding errors to compare
     case 7:
+      return normal / 1000;  // lost beside any offset
+    case 8:
       return normal > 2 ? 0.5 + 0x1p-8 : 0.5;  // nearly flat; quite flat, whole results would cancel to zero
     case 9:
       return std::max(normal - 1, 0.0);  // mostly zeros

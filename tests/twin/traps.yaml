@@ -177,3 +177,37 @@
 - name: statistics_of_forty_million_values
   spec: {input: [1, 1, 40000000], ops: [instance_norm: {affine: false}, max: 2]}
   edits: [{add: 100}]
+- name: norm_of_an_offset_that_passes_through_memory
+  spec:
+    input: [1, 64, 64, 64]
+    dtype: bfloat16
+    tensors: {embedding: [16, 1, 1]}
+    ops: [conv: {out_channels: 16, kernel_size: 1}, add: embedding, instance_norm]
+  edits: [{tensor: embedding, add: 100}]
+  choose: conv:channels=4,warps=4
+- name: norm_of_a_sigmoid_near_zero
+  spec:
+    input: [1, 64, 64, 64]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 16, kernel_size: 1, bias: false}, sigmoid, instance_norm]
+  edits: [{mul: 0.01}]
+  choose: conv:channels=4,warps=4
+- name: norm_of_an_interpolated_faint_image
+  spec:
+    input: [1, 4, 64, 64]
+    dtype: bfloat16
+    ops: [upsample: {scale_factor: 2, mode: bilinear}, instance_norm]
+  edits: [{add: 200}]
+  choose: upsample:values=8,vector=8,warps=4
+- name: norm_of_a_pooled_offset
+  spec:
+    input: [1, 64, 70, 70]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 16, kernel_size: 1}, add: 100, avg_pool: {kernel_size: 3, stride: 1}, instance_norm]
+  choose: conv:channels=4,warps=4
+- name: norm_over_the_channels_of_an_offset
+  spec:
+    input: [1, 64, 64, 64]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 48, kernel_size: 1}, add: 100, layer_norm: {dims: 1}]
+  choose: conv:channels=4,warps=4
