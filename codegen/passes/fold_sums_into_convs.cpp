@@ -121,12 +121,12 @@ void fold_sums_into_convs(Rewritten& state) {
     // Rounding errors average out over the inputs, but not if their mean is what is rounded.
     const bool may_round_means = !is_centred(state.graph, former);
     double scale = 1;
-    bool folded = false, long_windows = false;
+    bool folded = false, whole_axis_left = false;
     for (const Axis axis : kSpatialAxes) {
       const Int extent = graph[conv.operands[0]].shape[axis], taps = graph[conv.operands[1]].shape[axis];
       if ((*windows)[axis].size != conv.shape[axis] || conv.shape[axis] <= 2 * taps) continue;
       if (!may_round_means || taps > kMostSummedTaps || extent > kLongestSummedAxis) {
-        long_windows = true;
+        whole_axis_left = true;
         continue;
       }
       sum_inputs(graph, conv, axis);
@@ -135,7 +135,7 @@ void fold_sums_into_convs(Rewritten& state) {
       folded = true;
       state.applied.push_back(sum.label + ": folded into the input of " + conv.label);
     }
-    if (conv.shape != sum.shape && !long_windows && sum_weights(graph, conv, *windows, sum.shape)) {
+    if (conv.shape != sum.shape && !whole_axis_left && sum_weights(graph, conv, *windows, sum.shape)) {
       *windows = {};
       folded = true;
       state.applied.push_back(sum.label + ": folded into the weights of " + conv.label);

@@ -69,7 +69,7 @@ double later_ms(const Site& site, const Schedule& schedule, const Cycles& cycles
     if (placed && !placed->partial) continue;
     const Node& node = site.graph[member.id];
     const std::vector<NodeId>& users = site.users[member.id];
-    if (member.wanted || std::ranges::any_of(users, [&](NodeId x) { return !site.member(x); }))
+    if (member.is_wanted() || std::ranges::any_of(users, [&](NodeId x) { return !site.member(x); }))
       results += real(volume(node.shape) * size_of(member.destinations[0].element));
     results += member.other_operands.bytes;
     if (const auto* map = node.as<Map>()) {

@@ -102,11 +102,11 @@ bool find_sinks(const Site& site, Region& region, bool recompute) {
     const bool awaited = used_later && !site.ready[node.id];
     if (node.partial) {
       region.sinks.push_back({node.id, partials_for(site, node)});
-    } else if (recompute && awaited && !member.wanted && node.block == kOnes) {
+    } else if (recompute && awaited && !member.is_wanted() && node.block == kOnes) {
       if (!std::ranges::all_of(users, [&](NodeId x) { return site.member(x); })) return false;
       spared = true;
       continue;
-    } else if (awaited || member.wanted) {
+    } else if (awaited || member.is_wanted()) {
       for (const Destination& to : member.destinations)
         if (to.buffer >= 0 || used_later) region.sinks.push_back({node.id, to});
     } else {

@@ -61,7 +61,6 @@ void describe_members(Site& site, const std::optional<Destination>& forced) {
     const Node& node = graph[member.id];
     const bool is_forced = forced && member.id == site.root;
     member.destinations = is_forced ? std::vector{*forced} : destinations_of(site, member.id);
-    member.wanted = member.destinations.front().buffer >= 0;
 
     std::vector<NodeId> large;
     for (const NodeId operand : member.seed ? std::vector<NodeId>{} : node.operands) {

@@ -26,10 +26,12 @@ struct Destination {
 struct Member {
   NodeId id = 0;
   bool seed = false;                      // has the domain's shape, and is where the epilogue starts
-  bool wanted = false;                    // must be stored even if the kernel also computes all its users
   std::vector<Destination> destinations;  // later kernels read the last
   Access other_operands;                  // those that come from memory and are as large as this node
   int small_operands = 0;
+
+  /// Whether it must be stored even if the kernel also computes all its users.
+  bool is_wanted() const { return destinations.front().buffer >= 0; }
 };
 
 /// A pool with overlapping windows that alone uses a member, and the last of the maps after it.
