@@ -227,6 +227,11 @@ DEVICE unsigned fresh(unsigned address) {
   asm volatile("" : "+r"(address)::"memory");
   return address;
 }
+// Keeps a constant that is added later out of the address, where it would hide that two loads are equal.
+DEVICE unsigned opaque(unsigned address) {
+  asm("" : "+r"(address));
+  return address;
+}
 DEVICE uint2 load_two_matrices(unsigned row) {
   uint2 m;
   asm("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];" : "=r"(m.x), "=r"(m.y) : "r"(row));

@@ -147,28 +147,25 @@ class ProductsEmitter {
 
   void emit_multiply_sheets() {
     const auto body = code_.function(
-        "template <int Count> static DEVICE void multiply_sheets(float* acc, unsigned box, unsigned weights, "
-        "const Product (&products)[Count])");
+        "template <class... Products> static DEVICE void multiply_sheets(float* acc, unsigned box, unsigned weights, "
+        "Products... products)");
     const Int sheets = map_.size(Level::Register) / volume(tiles_.register_phases) / (tiles_.columns / 2);
     code_.line("const unsigned zeros = shared_address(shared_memory()) / 16 + {};", pipeline_.zeros_at / 16);
     if (knobs_.loop == kMma) code_.line("box = fresh(box);  // only these products share their loads");
     const auto each_sheet = code_.loop("s", sheets);
-    code_.line("Term terms[Count];");
     {
-      code_.line("#pragma unroll");
-      const auto each_product = code_.open("for (int i = 0; i < Count; ++i)");
-      code_.line("const Product& product = products[i];");
-      code_.line("const Operand pixels{{box + {}, product.half_stride, {}, {}}};",
-                 grouped(plus("product.offset", offset(tiles_.sheets, "s", sheets, &OperandDigit::pixels))),
-                 tiles_.group_stride, tiles_.swizzle());
-      code_.line("const Operand filter{{weights + {}, {}, 8}};",
-                 grouped(plus(times("product.number", product_bytes_ / 16),
-                              offset(tiles_.sheets, "s", sheets, &OperandDigit::rows))),
-                 knobs_.channels);
-      code_.line("terms[i] = {{(product.phase * {} + s) * {}, {}, kStartsFromZero || !product.first}};", sheets,
+      const auto term = code_.open("const auto term = [&](Product product)", "};");
+      code_.line("const Operand pixels{{box, {}, product.half_stride, {}, {}}};",
+                 plus("product.offset", offset(tiles_.sheets, "s", sheets, &OperandDigit::pixels)), tiles_.group_stride,
+                 tiles_.swizzle());
+      code_.line(
+          "const Operand filter{{weights, {}, {}, 8}};",
+          plus(times("product.number", product_bytes_ / 16), offset(tiles_.sheets, "s", sheets, &OperandDigit::rows)),
+          knobs_.channels);
+      code_.line("return Term{{(product.phase * {} + s) * {}, {}, kStartsFromZero || !product.first}};", sheets,
                  tiles_.columns / 2, knobs_.pixels_on_m != 0 ? "pixels, filter" : "filter, pixels");
     }
-    code_.line("Core::multiply(acc, terms, zeros);");
+    code_.line("Core::multiply(acc, zeros, term(products)...);");
   }
 
   void emit_multiply(Int phase) {
@@ -186,10 +183,11 @@ class ProductsEmitter {
     std::set<Int> started;
     for (const std::vector<Numbered>& batch : batches_of(phase)) {
       if (knobs_.loop == kWgmma && !started.empty()) code_.line("box += unknown_zero();");
-      const auto call = code_.open("multiply_sheets(acc, box, weights,", "});");
+      code_.line("multiply_sheets(acc, box, weights,");
       for (const auto& [number, product] : batch)
-        code_.line("{{{}, {}, {}, {}, {}}},  // {} | {}", number, product.phase, product.first.offset,
-                   product.column().second, started.insert(product.phase).second, name(product.first),
+        code_.line("  Product{{{}, {}, {}, {}, {}}}{}  // {} | {}", number, product.phase, product.first.offset,
+                   product.column().second, started.insert(product.phase).second,
+                   number == batch.back().number ? ");" : ",", name(product.first),
                    product.second ? name(*product.second) : "zeros");
     }
   }

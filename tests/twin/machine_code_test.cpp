@@ -60,5 +60,15 @@ TEST_CASE("the steps of a tile share one copy of their products" * doctest::skip
   CHECK(count_instructions(cubin, kMma) == 27 * 32);
 }
 
+TEST_CASE("taps that meet the same pixels share their loads" * doctest::skip(!compiler_identity())) {
+  constexpr std::uint64_t kLoadMatrices = 0x83B;
+  const std::string cubin = cubin_of(
+      "{input: [128, 64, 128, 128], ops: [conv: {out_channels: 128, kernel_size: 3}, hardswish, max_pool: 2]}",
+      "conv:loop=1,half_operands=1,channels=128,channel_warps=4,tile_h=6,tile_w=16,teams=2,chunks=2,looped_axes=1,"
+      "resident=1,crews=4,box_slots=8");
+  // For each column of taps: 8 rows of the box, and 3 taps of 2 fragments of weights.
+  CHECK(count_instructions(cubin, kLoadMatrices) == 3 * (8 + 3 * 2));
+}
+
 }  // namespace
 }  // namespace convfuse::twin

@@ -90,6 +90,7 @@ void bulk_wait() {
 }
 
 inline unsigned fresh(unsigned address) { return address; }
+inline unsigned opaque(unsigned address) { return address; }
 uint2 load_two_matrices(unsigned row);
 uint4 load_four_matrices(unsigned row);
 
