@@ -69,8 +69,9 @@ bool adds_offset(const Graph& graph, const Node& node) {
 /// Whether a norm takes away an offset that the value has gained, which would leave its rounding error behind.
 bool loses_offset(const Graph& graph, NodeId id) {
   const PerNode<bool> origins = origins_of(graph, id);
-  const auto adds_one = [&](NodeId origin) { return origins[origin] && adds_offset(graph, graph[origin]); };
-  return std::ranges::any_of(std::views::iota(0, id + 1), adds_one) && is_normalised(graph, id);
+  return is_normalised(graph, id) && std::ranges::any_of(std::views::iota(0, id + 1), [&](NodeId origin) {
+           return origins[origin] && adds_offset(graph, graph[origin]) && is_normalised(graph, origin);
+         });
 }
 
 Element element_for(const Site& site, NodeId id) {

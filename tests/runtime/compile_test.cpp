@@ -118,6 +118,25 @@ TEST_CASE("offsets have 64 bits where a tensor needs them, and only there") {
   CHECK_FALSE(has_wide_offsets(512));
 }
 
+TEST_CASE("a residual stream stays in half precision, whatever its branches add") {
+  const Spec spec = Spec::from_text(R"(
+input: [8, 32, 32, 32]
+dtype: float16
+ops:
+  - conv: {out_channels: 32, kernel_size: 3, padding: 1}
+  - add: 1
+  - save: stream
+  - conv: {out_channels: 32, kernel_size: 3, padding: 1}
+  - add: 1
+  - add: stream
+  - instance_norm
+)");
+  std::string sources;
+  for (const Kernel& kernel : lower(spec.graph(), target_for("sm_90a")).kernels) sources += kernel.source;
+  CHECK(sources.contains("Half* add_result"));
+  CHECK(sources.contains("Half* add_3_result"));
+}
+
 TEST_CASE("the work of compiling grows linearly up to 200 ops") {
   struct Work {
     double seconds = 0, source_bytes = 0;
