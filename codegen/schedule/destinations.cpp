@@ -52,9 +52,9 @@ bool meets_exact_statistic(const Graph& graph, NodeId id) {
 }
 
 /// Whether the node may leave its data further from zero, for their spread: a shift that all pixels or all channels
-/// share, a sigmoid's half, or an average. The promise of accuracy allows for a conv's own bias.
+/// share, a sigmoid's half, or a pool. The promise of accuracy allows for a conv's own bias.
 bool adds_offset(const Graph& graph, const Node& node) {
-  if (const auto* window = node.as<Window>()) return window->reducer == Reducer::Sum;
+  if (node.is<Window>()) return true;
   if (!node.is<Map>()) return false;
   if (node.is(Op::Add) || node.is(Op::Sub)) {
     const Node &first = graph[node.operands[0]], &second = graph[node.operands[1]];

@@ -205,6 +205,12 @@
     dtype: bfloat16
     ops: [conv: {out_channels: 16, kernel_size: 1}, add: 100, avg_pool: {kernel_size: 3, stride: 1}, instance_norm]
   choose: conv:channels=4,warps=4
+- name: norm_of_the_maxima_of_an_offset
+  spec:
+    input: [1, 64, 70, 70]
+    dtype: bfloat16
+    ops: [conv: {out_channels: 16, kernel_size: 1}, add: 100, silu, max_pool: {kernel_size: 3, stride: 1}, instance_norm]
+  choose: conv:channels=4,warps=4 max_pool:values=8,vector=4,warps=4
 - name: norm_over_the_channels_of_an_offset
   spec:
     input: [1, 64, 64, 64]
